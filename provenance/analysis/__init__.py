@@ -1,0 +1,1 @@
+"""The one path from spans to evidence, which every command shares."""

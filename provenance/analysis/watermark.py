@@ -1,0 +1,68 @@
+"""A profile and its key, resolved against the model's files."""
+
+from functools import cached_property
+
+from tokenizers import Tokenizer
+
+from provenance.config.settings import Profile
+from provenance.errors import ProvenanceError
+from provenance.models.files import find_model
+from provenance.models.tokenizer import load_tokenizer, require_same_ids
+from provenance.schemes.green import GreenScheme
+from provenance.schemes.green_lists import GreenLists
+from provenance.schemes.scheme import Sampling, Scheme
+
+_USUAL_SAMPLING = Sampling(temperature=0.7, top_k=50, top_p=0.95)
+
+
+class Watermark:
+    def __init__(self, profile: Profile, key: int, download: bool = False) -> None:
+        self.profile = profile
+        self.key = key
+        name = profile.scorer_name
+        self.scorer_files = find_model(name, weights=True, download=download) if name else None
+        self.files = find_model(profile.model, weights=False)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        tokenizer = load_tokenizer(self.files)
+        if self.scorer_files:
+            require_same_ids(self.files, self.scorer_files)
+        return tokenizer
+
+    @cached_property
+    def schemes(self) -> list[Scheme]:
+        """One for each random stream that the assistant may have used."""
+        profile, preset = self.profile, self.profile.preset
+        threshold = profile.entropy_threshold
+        return [
+            GreenScheme(
+                GreenLists(self.key, self._vocabulary_size, profile.gamma or preset.gamma, stream),
+                profile.delta or preset.delta,
+                preset.bias_before_temperature,
+                preset.entropy_threshold if threshold is None else threshold,
+                self._sampling,
+            )
+            for stream in ((profile.rng,) if profile.rng else preset.streams)
+        ]
+
+    @property
+    def _sampling(self) -> Sampling:
+        chosen = {name: getattr(self.profile, name) for name in vars(_USUAL_SAMPLING)}
+        return Sampling(
+            **vars(_USUAL_SAMPLING) | {k: v for k, v in chosen.items() if v is not None}
+        )
+
+    @cached_property
+    def _vocabulary_size(self) -> int:
+        if self.profile.vocabulary_size:
+            return self.profile.vocabulary_size
+        if self.profile.preset.vocabulary_from_tokenizer:
+            return self.tokenizer.get_vocab_size()
+        size = self.files.text_config().get("vocab_size")
+        if not isinstance(size, int):
+            raise ProvenanceError(
+                f"the config.json of {self.profile.model} gives no vocabulary size. "
+                "Set `vocabulary-size` in the profile."
+            )
+        return size

@@ -1,0 +1,1 @@
+"""The `provenance` command. Modules here import what they need when they run."""

@@ -1,0 +1,107 @@
+"""The command line's grammar."""
+
+import argparse
+import re
+from pathlib import Path
+
+from provenance import __version__
+
+
+def parse_arguments(words: list[str]) -> argparse.Namespace:
+    parser = _parser()
+    pathspecs: list[str] = []
+    if "--" in words and "scan" in words[: words.index("--")]:
+        words, pathspecs = words[: words.index("--")], words[words.index("--") + 1 :]
+    return parser.parse_args(words, argparse.Namespace(pathspecs=pathspecs, repository=Path()))
+
+
+def add_scoring_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE", help="read settings from FILE")
+    parser.add_argument("--download", action="store_true", help="fetch a missing model")
+    _add_output_and_device(parser)
+
+
+def add_report_options(parser: argparse.ArgumentParser) -> None:
+    add_scoring_options(parser)
+    parser.add_argument("--all", action="store_true", help="list unflagged functions too")
+    parser.add_argument(
+        "--exhaustive", action="store_true", help="send every function to the scorer (the default)"
+    )
+    parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
+
+
+def _add_output_and_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+    parser.add_argument(
+        "--device",
+        type=_device,
+        default="auto",
+        help="cpu, cuda, cuda:N or mps (default: the best)",
+    )
+
+
+def _add_repository(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-C",
+        dest="repository",
+        type=Path,
+        default=argparse.SUPPRESS,
+        metavar="REPO",
+        help="run as if started in REPO",
+    )
+
+
+def _device(text: str) -> str:
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", text):
+        raise argparse.ArgumentTypeError("choose cpu, cuda, cuda:N or mps")
+    return text
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 2**32:
+        raise argparse.ArgumentTypeError("give a whole number above 0")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="provenance",
+        description="Find the Python functions that your own watermarked code assistant wrote.",
+        epilog="Exit status: 0 nothing found, 1 watermarked code found, 2 error.",
+    )
+    parser.add_argument("--version", action="version", version=f"provenance {__version__}")
+    _add_repository(parser)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, usage: str | None = None) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, usage=usage)
+
+    demo = command("demo", "build a small repository with marked functions, and scan it")
+    demo.add_argument("folder", nargs="?", type=Path, default="provenance-demo", metavar="DIR")
+    _add_output_and_device(demo)
+
+    check = command("check", "examine files and folders as they are on disk")
+    check.add_argument(
+        "paths", nargs="*", default=["."], metavar="PATH", help="- is standard input"
+    )
+    add_report_options(check)
+
+    scan = command("scan", "examine a git history", "%(prog)s [options] [RANGE] [-- PATH...]")
+    scan.add_argument("revisions", nargs="*", default=["HEAD"], metavar="RANGE", help="as in git")
+    _add_repository(scan)
+    add_report_options(scan)
+
+    explain = command("explain", "show a function's evidence, token by token")
+    explain.add_argument("target", metavar="FILE:FUNCTION", help="a line number will do as well")
+    add_scoring_options(explain)
+
+    generate = command("generate", "write marked code with the profile's model")
+    generate.add_argument("prompt", metavar="PROMPT", help="a request, or - for standard input")
+    generate.add_argument(
+        "--complete", action="store_true", help="continue PROMPT as code, instead of answering it"
+    )
+    generate.add_argument("--watermark", metavar="NAME", help="the profile (default: the first)")
+    generate.add_argument("--max-tokens", type=_positive, default=400, metavar="N")
+    generate.add_argument("--seed", type=_positive, metavar="N", help="make sampling repeatable")
+    add_scoring_options(generate)
+    return parser

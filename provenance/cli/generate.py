@@ -1,0 +1,44 @@
+import sys
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from provenance.analysis.watermark import Watermark
+from provenance.cli.terminal import print_json, progress_bar
+from provenance.config.keys import find_key
+from provenance.config.settings import load_settings
+from provenance.errors import ProvenanceError
+from provenance.reports.escaping import printable
+
+
+def run(arguments: Namespace) -> int:
+    settings = load_settings(arguments.config, Path())
+    profile = settings.profile(arguments.watermark)
+    prompt = sys.stdin.read() if arguments.prompt == "-" else arguments.prompt
+    if not prompt.strip():
+        raise ProvenanceError("the prompt is empty. Say what to write.")
+    writing = replace(profile, scorer=profile.model)
+    watermark = Watermark(writing, find_key(profile.name), arguments.download)
+
+    from provenance.models.generation import Writer
+
+    writer = Writer(watermark.files, arguments.device, settings.dtype)
+    # Models put a line's end and the next one's indentation in one token, so leave it to them.
+    prompt = prompt.rstrip()
+    ids = writer.encode(prompt, as_chat=not arguments.complete)
+    tokens = []
+    with progress_bar("Writing", arguments.max_tokens) as advance:
+        for token in writer.write(ids, watermark.schemes[0], arguments.max_tokens, arguments.seed):
+            tokens.append(token)
+            advance(1)
+    completion = watermark.tokenizer.decode(ids + tokens)[len(watermark.tokenizer.decode(ids)) :]
+    finished = len(tokens) < arguments.max_tokens
+    if arguments.format == "json":
+        result = {"prompt": prompt, "completion": completion, "tokens": len(tokens)}
+        print_json(result | {"finished": finished, "watermark": profile.name})
+        return 0
+    text = (prompt + completion if arguments.complete else completion).rstrip()
+    print(printable(text, keep="\n\t") if sys.stdout.isatty() else text)
+    if not finished:
+        print("provenance: stopped at --max-tokens", file=sys.stderr)
+    return 0

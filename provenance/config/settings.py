@@ -1,0 +1,206 @@
+"""Settings, checked once where they enter. A repository's config is untrusted input."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from provenance.config.folders import config_folder
+from provenance.config.keys import key_variable
+from provenance.errors import ProvenanceError
+from provenance.schemes.presets import PRESETS, Preset
+
+FILE_NAME = "provenance.toml"
+NO_SCORER = "none"
+_EXAMPLE = """
+    [[watermark]]
+    name = "assistant"
+    generator = "transformers"
+    model = "HuggingFaceTB/SmolLM2-360M-Instruct"
+""".rstrip()
+
+
+class NoProfileError(ProvenanceError):
+    pass
+
+
+@dataclass(frozen=True)
+class Profile:
+    """One assistant's watermark. None leaves a value to the preset or the model."""
+
+    generator: str
+    model: str
+    name: str = "assistant"
+    scorer: str | None = None
+    temperature: float | None = None
+    top_k: int | None = None
+    top_p: float | None = None
+    gamma: float | None = None
+    delta: float | None = None
+    entropy_threshold: float | None = None
+    context_width: int | None = None
+    vocabulary_size: int | None = None
+    rng: str | None = None
+
+    @property
+    def preset(self) -> Preset:
+        return PRESETS[self.generator]
+
+    @property
+    def scorer_name(self) -> str | None:
+        """The model that weighs tokens, or None for a tokenizer-only test."""
+        return None if self.scorer == NO_SCORER else self.scorer or self.model
+
+
+@dataclass(frozen=True)
+class Settings:
+    profiles: tuple[Profile, ...]
+    false_alarm_rate: float = 0.001
+    dtype: str = "auto"
+
+    def profile(self, name: str | None) -> Profile:
+        """The one with this name, or else the first."""
+        for profile in self.profiles:
+            if name in (None, profile.name):
+                return profile
+        names = ", ".join(profile.name for profile in self.profiles)
+        raise ProvenanceError(f"no watermark is named '{name}'. Choose from: {names}.")
+
+
+class _Rule(NamedTuple):
+    expected: str
+    accepts: Callable[[Any], object]
+
+
+def _number(expected: str, accepts: Callable[[float], bool]) -> _Rule:
+    return _Rule(expected, lambda value: type(value) in (int, float) and accepts(value))
+
+
+def _whole_number(least: int, most: int) -> _Rule:
+    return _Rule(
+        f"a whole number from {least:,} to {most:,}",
+        lambda value: type(value) is int and least <= value <= most,
+    )
+
+
+def _text(expected: str, pattern: str) -> _Rule:
+    return _Rule(expected, lambda value: isinstance(value, str) and re.fullmatch(pattern, value))
+
+
+def _one_of(choices: Collection[str]) -> _Rule:
+    return _text("one of " + ", ".join(choices), "|".join(map(re.escape, choices)))
+
+
+_SHARE = _number("a number between 0 and 1", lambda value: 0 < value < 1)
+_MODEL = _text("a Hugging Face model's name or a folder", r"[^\0]+")
+_TOP_RULES = {
+    "false-alarm-rate": _SHARE,
+    "dtype": _one_of(("auto", "float32", "bfloat16", "float16")),
+    "watermark": _Rule(
+        "one or more [[watermark]] tables",
+        lambda value: isinstance(value, list) and all(isinstance(item, dict) for item in value),
+    ),
+}
+_PROFILE_RULES = {
+    "name": _text("up to 64 letters, digits, dots, '-' or '_'", r"(?a)\w[\w.-]{0,63}"),
+    "generator": _one_of(PRESETS),
+    "model": _MODEL,
+    "scorer": _MODEL,
+    "temperature": _number("a number from 0 to 10", lambda value: 0 <= value <= 10),
+    "top-k": _whole_number(0, 2**22),
+    "top-p": _number("a number above 0, up to 1", lambda value: 0 < value <= 1),
+    "gamma": _number("a number from 0.01 to 0.99", lambda value: 0.01 <= value <= 0.99),
+    "delta": _number("a number above 0, up to 100", lambda value: 0 < value <= 100),
+    "entropy-threshold": _number("a number from 0 to 20", lambda value: 0 <= value <= 20),
+    "context-width": _whole_number(1, 64),
+    "vocabulary-size": _whole_number(100, 2**22),
+    "rng": _one_of(("cpu", "cuda")),
+}
+
+
+def load_settings(chosen: Path | None, *starts: Path) -> Settings:
+    """From the chosen file, else the nearest one above a start, else the user's own."""
+    if chosen:
+        if not chosen.exists():
+            raise ProvenanceError(f"{chosen} does not exist. Check the path given to --config.")
+        return parse_settings(_read_table(chosen) or {}, chosen)
+    for path in config_candidates(*starts):
+        if path.is_file() and (table := _read_table(path)) is not None:
+            return parse_settings(table, path)
+    raise NoProfileError(
+        "no watermark profile found. To try the tool, run `provenance demo`. "
+        f"To describe your assistant, write {FILE_NAME} in your project:{_EXAMPLE}"
+    )
+
+
+def config_candidates(*starts: Path) -> list[Path]:
+    """Where settings are looked for, in order."""
+    absolute = [Path(os.path.abspath(start)) for start in starts]
+    folders = [folder for start in absolute for folder in (start, *start.parents)]
+    nearby = [folder / name for folder in folders for name in (FILE_NAME, "pyproject.toml")]
+    return [*nearby, config_folder() / FILE_NAME]
+
+
+def _read_table(path: Path) -> dict[str, Any] | None:
+    """None for a pyproject.toml that says nothing about us."""
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise ProvenanceError(f"{path} is not valid TOML in UTF-8: {error}") from error
+    tools = table.get("tool")
+    if isinstance(tools, dict) and isinstance(ours := tools.get("provenance"), dict):
+        return ours
+    return None if path.name == "pyproject.toml" else table
+
+
+def parse_settings(table: Mapping[str, Any], path: Path) -> Settings:
+    values = _checked(table, _TOP_RULES, path)
+    profiles = tuple(_parse_profile(item, path) for item in values.pop("watermark", []))
+    if not profiles:
+        raise NoProfileError(f"{path} has no watermark profile. Add one:{_EXAMPLE}")
+    if len({key_variable(profile.name) for profile in profiles}) < len(profiles):
+        raise ProvenanceError(f"{path}: give each [[watermark]] a name of its own.")
+    return Settings(profiles, **values)
+
+
+def _parse_profile(table: Mapping[str, Any], path: Path) -> Profile:
+    values = _checked(table, _PROFILE_RULES, path)
+    for required in ("generator", "model"):
+        if required not in values:
+            expected = _PROFILE_RULES[required].expected
+            raise ProvenanceError(f"{path}: [[watermark]] needs '{required}', {expected}.")
+    for setting in ("model", "scorer"):
+        if values.get(setting, NO_SCORER) != NO_SCORER:
+            folder = path.parent / os.path.expanduser(values[setting])
+            if os.path.isdir(folder):
+                values[setting] = os.path.abspath(folder)
+    profile = Profile(**values)
+    if profile.entropy_threshold is not None and profile.preset.entropy_threshold is None:
+        raise ProvenanceError(f"{path}: 'entropy-threshold' needs generator = \"sweet\".")
+    # transformers accepts any width for this hash, and seeds from one token all the same.
+    if profile.context_width not in (None, 1) and profile.generator != "transformers":
+        raise ProvenanceError(f"{path}: 'context-width' must be 1 for {profile.generator}.")
+    return profile
+
+
+def _checked(table: Mapping[str, Any], rules: Mapping[str, _Rule], path: Path) -> dict[str, Any]:
+    for name, value in table.items():
+        if name not in rules:
+            raise ProvenanceError(f"{path}: unknown setting '{name}'. {_advice(name, rules)}")
+        if not rules[name].accepts(value):
+            raise ProvenanceError(f"{path}: '{name}' must be {rules[name].expected}.")
+    return {name.replace("-", "_"): value for name, value in table.items()}
+
+
+def _advice(name: str, rules: Mapping[str, _Rule]) -> str:
+    if "key" in name.lower():
+        return "A key never belongs in a config file: remove it, and set PROVENANCE_KEY."
+    if name in _PROFILE_RULES:
+        return "It belongs in a [[watermark]] table."
+    if name in _TOP_RULES:
+        return "It belongs above the first [[watermark]] table."
+    return f"Did you mean '{difflib.get_close_matches(name, rules, n=1, cutoff=0)[0]}'?"

@@ -1,0 +1,178 @@
+"""The questions we ask git, each named for its answer."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Self
+
+from provenance.errors import ProvenanceError
+from provenance.source.files import Readable
+
+os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # A missing git is reported on first use.
+
+import git
+
+# A repository's own config must not make us run anything or reach any remote.
+_SAFE_SETTINGS = ["core.fsmonitor=false", "log.showSignature=false", "core.hooksPath=" + os.devnull]
+_SAFE_ENVIRONMENT = {
+    "GIT_ALLOW_PROTOCOL": "none",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+}
+_RAW_DIFF = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--no-ext-diff", "--no-textconv")
+_BLOCK = 2**16
+
+
+class GitError(ProvenanceError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    id: str
+    parents: tuple[str, ...]
+    author: str
+    email: str
+    date: str
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A path's content in some tree."""
+
+    path: str
+    mode: str
+    blob: str
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode.startswith("100")
+
+    @property
+    def is_link(self) -> bool:
+        return self.mode == "120000"
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    before: tuple[Entry, ...]
+    """One for each parent."""
+    after: Entry
+
+
+class Repository:
+    def __init__(self, folder: Path, environment: Mapping[str, str] | None = None) -> None:
+        if not folder.is_dir():
+            raise ProvenanceError(f"{folder} is not a folder. Name a git repository.")
+        self._git = git.Git(folder)
+        self._git.set_persistent_git_options(c=_SAFE_SETTINGS)
+        self._git.update_environment(**_SAFE_ENVIRONMENT, **(environment or {}))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._git.clear_cache()
+
+    def run(self, command: str, *arguments: str, fail_on: str | None = None) -> str:
+        """Git's output. `fail_on` names a warning that must count as a failure."""
+        try:
+            status, output, complaint = getattr(self._git, command)(
+                *arguments,
+                with_extended_output=True,
+                with_exceptions=False,
+                stdout_as_string=False,
+            )
+        except git.GitCommandNotFound as error:
+            raise ProvenanceError("git was not found. Install it, or add it to PATH.") from error
+        if status or (fail_on and fail_on in complaint):
+            raise GitError(f"git: {complaint.strip()}")
+        return os.fsdecode(output)
+
+    def commits(self, revisions: Sequence[str]) -> list[Commit]:
+        """Parents before their children, and otherwise in the order they were written."""
+        lines = self.run(
+            "rev-list", "--reverse", "--author-date-order", "--no-commit-header",
+            "--encoding=UTF-8", "--format=%H%x00%P%x00%aN%x00%aE%x00%aI",
+            "--end-of-options", *revisions, "--",
+        ).split("\n")  # fmt: skip
+        rows = (line.split("\0") for line in lines if line)
+        return [Commit(row[0], tuple(row[1].split()), *row[2:]) for row in rows]
+
+    def tips(self, revisions: Sequence[str]) -> list[str]:
+        ids = self.run("rev-parse", "--revs-only", *revisions, "--").split()
+        return [id for id in ids if not id.startswith("^")]
+
+    def is_shallow_boundary(self, commit: Commit) -> bool:
+        if commit.parents:
+            return False
+        return "\nparent " in self.run("cat-file", "commit", commit.id).partition("\n\n")[0]
+
+    def entries(self, tree: str) -> Iterator[Entry]:
+        for record in self.run("ls-tree", "-r", "-z", "--full-tree", tree).split("\0")[:-1]:
+            description, _, path = record.partition("\t")
+            mode, _, blob = description.split()
+            yield Entry(path, mode, blob)
+
+    def changes(
+        self, commits: Sequence[Commit], pathspecs: Sequence[str] = ()
+    ) -> Iterator[tuple[Commit, list[Change]]]:
+        """For each commit, the files that differ from all of its parents."""
+        with tempfile.TemporaryFile() as ids:
+            ids.writelines(f"{commit.id}\n".encode() for commit in commits)
+            ids.seek(0)
+            process = self._git.diff_tree(
+                "--stdin", "--always", "--root", "-c", *_RAW_DIFF, "--", *pathspecs,
+                istream=ids, as_process=True,
+            )  # fmt: skip
+            yield from zip(commits, _changes_by_commit(_fields(process.stdout)), strict=False)
+            _, complaint = process.communicate()
+            if process.returncode:
+                raise GitError(f"git: {complaint.decode(errors='replace').strip()}")
+
+    @contextmanager
+    def open(self, entry: Entry) -> Iterator[Readable]:
+        try:
+            *_, stream = self._git.stream_object_data(entry.blob)
+        except (ValueError, OSError) as error:
+            raise GitError(
+                f"git does not have the content of {entry.path} ({entry.blob}). In a partial "
+                "clone, fetch it all at once with `git fetch --refetch --no-filter`; "
+                "otherwise look for damage with `git fsck`."
+            ) from error
+        try:
+            yield stream
+        finally:
+            while stream.read(_BLOCK):  # All blobs come down one pipe.
+                pass
+
+
+def _fields(stream: IO[bytes]) -> Iterator[str]:
+    rest = b""
+    while block := stream.read(_BLOCK):
+        *fields, rest = (rest + block).split(b"\0")
+        yield from map(os.fsdecode, fields)
+
+
+def _changes_by_commit(fields: Iterator[str]) -> Iterable[list[Change]]:
+    changes: list[Change] | None = None
+    for field in fields:
+        if field.startswith(":") and changes is not None:
+            changes.append(_parse_change(field, next(fields)))
+            continue
+        if changes is not None:
+            yield changes
+        changes = []
+    if changes is not None:
+        yield changes
+
+
+def _parse_change(record: str, path: str) -> Change:
+    """A raw record has a colon for each parent, then all modes, all blobs and a status."""
+    *words, _ = record.lstrip(":").split()
+    modes, blobs = words[: len(words) // 2], words[len(words) // 2 :]
+    *before, after = (Entry(path, mode, blob) for mode, blob in zip(modes, blobs, strict=True))
+    return Change(tuple(before), after)

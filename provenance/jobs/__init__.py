@@ -1,0 +1,1 @@
+"""What `check` and `scan` do, apart from their terminals."""

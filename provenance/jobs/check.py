@@ -1,0 +1,83 @@
+"""Examining files as they are on disk."""
+
+import functools
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from provenance.errors import ProvenanceError, UnusableSourceError
+from provenance.findings import Finding, Place, Report, Skipped, judge
+from provenance.jobs.pipeline import Measurer, Stage, measure_all, no_progress, spooled
+from provenance.source.files import SOURCE_SUFFIXES, may_be_python, read_source_spans, read_spans
+from provenance.source.spans import Span
+
+STANDARD_INPUT = "-"
+
+
+def check(
+    paths: Sequence[str], measurer: Measurer, rate: float, stage: Stage = no_progress
+) -> Report:
+    sources = _Sources(paths)
+    with spooled(sources.spans(stage)) as replay:
+        evidence = measure_all(measurer, lambda: (span for _, span in replay()), stage)
+        places = (Place.of(path, span) for path, span in replay())
+        findings = judge(([found] for found in map(Finding, places, evidence)), rate)
+    return Report(findings, rate, sorted(sources.skipped), files=sources.examined)
+
+
+def file_spans(path: str) -> list[Span] | None:
+    """None if the file is not Python."""
+    if path == STANDARD_INPUT:
+        return read_source_spans(sys.stdin.buffer)
+    try:
+        with open(path, "rb") as stream:
+            return read_spans(path, stream)
+    except OSError as error:
+        raise ProvenanceError(f"cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+class _Sources:
+    def __init__(self, paths: Sequence[str]) -> None:
+        self.skipped: set[Skipped] = set()
+        self.examined = 0
+        self._named = set(paths)
+        files: dict[Path, str] = {}
+        for path in paths:
+            is_folder = path != STANDARD_INPUT and Path(path).is_dir()
+            for file in self._python_files(Path(path)) if is_folder else [path]:
+                files.setdefault(Path(file).resolve(), file)
+        self._files = list(files.values())
+
+    def spans(self, stage: Stage) -> Iterator[tuple[str, Span]]:
+        with stage("Reading", len(self._files)) as advance:
+            for path in self._files:
+                try:
+                    spans = file_spans(path)
+                    if spans is None and path in self._named:
+                        raise UnusableSourceError("not Python source")
+                except UnusableSourceError as error:
+                    self.skipped.add(Skipped(path, str(error)))
+                else:
+                    self.examined += spans is not None
+                    shown = Path(path).as_posix()
+                    yield from ((shown, span) for span in spans or [])
+                advance(1)
+
+    def _python_files(self, folder: Path) -> Iterator[str]:
+        from provenance.git.worktree import files_in
+
+        @functools.cache
+        def environment_around(inner: Path) -> Path | None:
+            if inner == folder:
+                return None
+            return inner if (inner / "pyvenv.cfg").exists() else environment_around(inner.parent)
+
+        for path in files_in(folder):
+            if environment := environment_around(path.parent):
+                self.skipped.add(Skipped(environment.as_posix(), "a virtual environment"))
+            elif path.is_symlink():
+                if path.suffix in SOURCE_SUFFIXES:
+                    self.skipped.add(Skipped(path.as_posix(), "a symbolic link"))
+            elif may_be_python(path.name):
+                # A file that is really called "-" must not be taken for standard input.
+                yield str(path) if str(path) != STANDARD_INPUT else f"./{path}"

@@ -1,0 +1,1 @@
+"""Hugging Face models. Only the modules that run one import torch or transformers."""

@@ -1,0 +1,116 @@
+"""A model's files on disk: finding them, and fetching them when asked to."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+from huggingface_hub import errors as hub_errors
+
+from provenance.errors import ProvenanceError
+
+_DESCRIPTION = ["config.json", "generation_config.json", "tokenizer.json"]
+_WEIGHTS = [
+    "model*.safetensors",
+    "model.safetensors.index.json",
+    "tokenizer_config.json",
+    "chat_template.jinja",
+]
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    name: str
+    folder: Path
+
+    def read_json(self, file_name: str) -> dict[str, Any]:
+        """Empty if the model has no such file."""
+        path = self.folder / file_name
+        try:
+            return dict(json.loads(path.read_bytes())) if path.exists() else {}
+        except (ValueError, TypeError) as error:
+            raise self.damaged(file_name, error) from error
+
+    def text_config(self) -> dict[str, Any]:
+        config = self.read_json("config.json")
+        return config | config.get("text_config", {})
+
+    def identity(self, weights: bool) -> list[object]:
+        """Changes whenever the files do. The hub's cache names each blob by its content."""
+        paths = [self.folder / name for name in _DESCRIPTION] + (self.weights() if weights else [])
+        return [
+            (path.resolve().name, path.stat().st_size)
+            if path.resolve().parent.name == "blobs"
+            else (str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns)
+            for path in paths
+            if path.exists()
+        ]
+
+    def weights(self) -> list[Path]:
+        return sorted(self.folder.glob("model*.safetensors"))
+
+    def damaged(self, part: str, error: Exception) -> ProvenanceError:
+        return ProvenanceError(
+            f"cannot load {part} of the model {self.name}: {error}\n"
+            f"If the files in {self.folder} are damaged, delete them and fetch the model again."
+        )
+
+    def missing(self, weights: bool) -> str | None:
+        if not (self.folder / "tokenizer.json").exists():
+            return "tokenizer.json"
+        if weights and not (self.folder / "config.json").exists():
+            return "config.json"
+        shards = set(self.read_json("model.safetensors.index.json").get("weight_map", {}).values())
+        present = {path.name for path in self.weights()}
+        if weights and not (present and shards <= present):
+            return "complete weights in safetensors format"
+        return None
+
+
+def find_model(name: str, *, weights: bool, download: bool = False) -> ModelFiles:
+    """A model by folder or hub name. Its tokenizer is fetched as needed, its weights on request."""
+    if Path(name).is_absolute():
+        if not Path(name).is_dir():
+            raise ProvenanceError(f"the model folder {name} does not exist. Check the profile.")
+        return _complete(ModelFiles(name, Path(name)), weights)
+    try:
+        cached = huggingface_hub.try_to_load_from_cache(name, "tokenizer.json")
+        if isinstance(cached, str):
+            files = ModelFiles(name, Path(cached).parent)
+            if not files.missing(weights) and (files.folder / "config.json").exists():
+                return files
+        huggingface_hub.utils.validate_repo_id(name)
+    except hub_errors.HFValidationError as error:
+        raise ProvenanceError(
+            f"the model '{name}' is neither a folder nor a Hugging Face name. Check the profile."
+        ) from error
+    if weights and not download:
+        raise ProvenanceError(
+            f"the model {name} is not on this machine. Check its name, then run again with "
+            '--download to fetch it, or set scorer = "none" for a test without a model.'
+        )
+    return _complete(_fetch(name, _DESCRIPTION + (_WEIGHTS if weights else [])), weights)
+
+
+def _complete(files: ModelFiles, weights: bool) -> ModelFiles:
+    if missing := files.missing(weights):
+        raise ProvenanceError(f"the model {files.name} has no {missing}. Name one that has.")
+    return files
+
+
+def _fetch(name: str, patterns: list[str]) -> ModelFiles:
+    try:
+        folder = huggingface_hub.snapshot_download(name, allow_patterns=patterns)
+    except hub_errors.RepositoryNotFoundError as error:
+        raise ProvenanceError(
+            f"Hugging Face has no model {name} that you may read. Check its name; "
+            "for a private or gated model, run `hf auth login`."
+        ) from error
+    except Exception as error:  # The hub passes on its HTTP library's errors too.
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise ProvenanceError(
+            f"the model {name} is not on this machine and could not be downloaded ({cause}). "
+            "Check its name and the network, or give the profile a folder that holds it."
+        ) from error
+    return ModelFiles(name, Path(folder))

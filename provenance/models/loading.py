@@ -1,0 +1,94 @@
+"""Putting a causal model on the best device, in its fastest dtype."""
+
+import math
+
+import psutil
+import safetensors
+import torch
+import transformers
+
+from provenance.errors import ProvenanceError
+from provenance.models.files import ModelFiles
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        if torch.cuda.is_available():
+            return torch.device("cuda")
+        return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    try:
+        return torch.empty(1, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        raise ProvenanceError(
+            f"the device '{name}' is not available. Leave out --device, or pass --device cpu."
+        ) from error
+
+
+def choose_dtype(name: str, device: torch.device) -> torch.dtype:
+    if name != "auto":
+        return {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}[
+            name
+        ]
+    if device.type == "cuda":
+        is_native = torch.cuda.get_device_capability(device) >= (8, 0)
+        return torch.bfloat16 if is_native else torch.float16
+    if device.type == "mps":
+        return torch.float16
+    # Without instructions for it, bfloat16 is several times slower than float32.
+    features = torch.cpu.get_capabilities()
+    is_native = any(features.get(feature) for feature in ("avx512_bf16", "amx_bf16"))
+    return torch.bfloat16 if is_native else torch.float32
+
+
+def load_model(
+    files: ModelFiles, device_name: str, dtype_name: str
+) -> transformers.PreTrainedModel:
+    device = choose_device(device_name)
+    dtype = choose_dtype(dtype_name, device)
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        config = _plain_config(files)
+        _require_room(files, device, dtype)
+        model, report = transformers.AutoModelForCausalLM.from_pretrained(
+            files.folder,
+            config=config,
+            dtype=dtype,
+            use_safetensors=True,
+            trust_remote_code=False,
+            local_files_only=True,
+            output_loading_info=True,
+        )
+        if report["missing_keys"]:  # transformers would fill them with random numbers.
+            raise ValueError(f"{min(report['missing_keys'])} is missing")
+        return model.to(device).eval().requires_grad_(False)
+    except (OSError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
+        raise files.damaged("the weights", error) from error
+
+
+def _plain_config(files: ModelFiles) -> transformers.PretrainedConfig:
+    """The model's config, less its ways to name downloadable kernels or pickled weights."""
+    config = transformers.AutoConfig.from_pretrained(files.folder, trust_remote_code=False)
+    if getattr(config, "quantization_config", None) or files.read_json("adapter_config.json"):
+        raise ProvenanceError(
+            f"{files.name} is quantised or an adapter. Set `scorer` to a plain model of its family."
+        )
+    config._attn_implementation = None
+    config._experts_implementation = None
+    config.transformers_weights = None
+    return config
+
+
+def _require_room(files: ModelFiles, device: torch.device, dtype: torch.dtype) -> None:
+    needed = 0
+    for path in files.weights():
+        with safetensors.safe_open(path, "pt") as weights:
+            shapes = (weights.get_slice(name).get_shape() for name in weights.keys())  # noqa: SIM118
+            needed += sum(map(math.prod, shapes)) * dtype.itemsize
+    is_cuda = device.type == "cuda"
+    free = torch.cuda.mem_get_info(device)[0] if is_cuda else psutil.virtual_memory().available
+    if needed > free:
+        raise ProvenanceError(
+            f"{files.name} needs {needed / 1e9:.1f} GB and {device.type} has {free / 1e9:.1f} GB "
+            'free. Set `scorer` to a smaller model of the same family, or to "none".'
+        )

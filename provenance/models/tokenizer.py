@@ -1,0 +1,34 @@
+"""The assistant's tokenizer, loaded without transformers."""
+
+import filecmp
+
+import tokenizers
+
+from provenance.errors import ProvenanceError
+from provenance.models.files import ModelFiles
+
+
+def load_tokenizer(files: ModelFiles) -> tokenizers.Tokenizer:
+    try:
+        tokenizer = tokenizers.Tokenizer.from_file(str(files.folder / "tokenizer.json"))
+    except Exception as error:  # The library raises no narrower type.
+        raise files.damaged("the tokenizer", error) from error
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    tokenizer.encode_special_tokens = True  # `<|endoftext|>` in source is ordinary text.
+    return tokenizer
+
+
+def require_same_ids(assistant: ModelFiles, scorer: ModelFiles) -> None:
+    """Refuse a scorer that would read the assistant's token ids as other text."""
+    if filecmp.cmp(assistant.folder / "tokenizer.json", scorer.folder / "tokenizer.json", False):
+        return
+    theirs, ours = load_tokenizer(assistant), load_tokenizer(scorer)
+    added = theirs.get_added_tokens_decoder()
+    scorer_ids = ours.get_vocab()
+    for token, id in theirs.get_vocab().items():
+        if id not in added and scorer_ids.get(token) != id:
+            raise ProvenanceError(
+                f"the scorer {scorer.name} has other token ids than {assistant.name}. "
+                'Choose a scorer of the same family, or set scorer = "none".'
+            )

@@ -1,0 +1,1 @@
+"""What users read. Reports know nothing of tensors or git."""

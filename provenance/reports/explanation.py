@@ -1,0 +1,88 @@
+"""A function's source, coloured by each token's evidence."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from rich.text import Text
+
+from provenance.evidence import TokenEvidence
+from provenance.findings import Finding
+from provenance.reports.as_json import finding_object
+from provenance.reports.escaping import line_start, printable
+from provenance.reports.text import finding_line
+from provenance.source.spans import Span
+
+_SLIGHT, _STRONG = 0.2, 0.8
+_LEGEND = {
+    "strongly for": "black on green3",
+    "for": "black on dark_sea_green2",
+    "against": "black on misty_rose1",
+    "strongly against": "black on light_coral",
+}
+_MARKS = dict(zip(_LEGEND, "#+-=", strict=True))
+
+
+class Piece(NamedTuple):
+    text: str
+    line: int
+    evidence: float
+
+    @property
+    def level(self) -> str | None:
+        if abs(self.evidence) < _SLIGHT:
+            return None
+        direction = "for" if self.evidence > 0 else "against"
+        return f"strongly {direction}" if abs(self.evidence) >= _STRONG else direction
+
+
+def pieces(span: Span, tokens: Sequence[TokenEvidence]) -> Iterator[Piece]:
+    """The span's whole text. A character that takes several tokens gets their sum."""
+    evidence = {0: 0.0}
+    for start, value in tokens:
+        evidence[start] = evidence.get(start, 0.0) + value
+    numbers = list(itertools.chain(*span.lines))
+    row = 0
+    for start, end in itertools.pairwise([*evidence, len(span.text)]):
+        yield Piece(span.text[start:end], numbers[row], evidence[start])
+        row += span.text.count("\n", start, end)
+
+
+def explanation_object(
+    found: Finding, span: Span, tokens: Sequence[TokenEvidence]
+) -> dict[str, Any]:
+    by_token = [
+        piece._replace(evidence=round(piece.evidence, 4))._asdict()
+        for piece in pieces(span, tokens)
+    ]
+    return finding_object(found) | {"token_evidence": by_token}
+
+
+def explanation_lines(
+    found: Finding, span: Span, tokens: Sequence[TokenEvidence], in_colour: bool
+) -> Iterator[Text]:
+    """Without colour, a line of marks goes under each line of source."""
+    yield finding_line(found)
+    yield Text()
+    indent = Piece(span.above.rpartition("\n")[2], span.start_line, 0)
+    rows: list[list[tuple[str, str | None]]] = [[]]
+    for piece in (indent, *pieces(span, tokens)):
+        for number, part in enumerate(piece.text.split("\n")):
+            if number:
+                rows.append([])
+            rows[-1].append((printable(part.replace("\t", "    ")), piece.level))
+    for number, row in zip(itertools.chain(*span.lines), rows, strict=False):
+        margin = (f"{number:>5} | ", "dim")
+        if in_colour:
+            yield Text.assemble(margin, *((text, _LEGEND.get(at or "", "")) for text, at in row))
+            continue
+        yield Text.assemble(margin, line_start("".join(text for text, _ in row)))
+        marks = "".join(_MARKS.get(at or "", " ") * Text(text).cell_len for text, at in row)
+        if marks.strip():
+            yield Text(f"      | {marks.rstrip()}")
+    yield Text()
+    legend = (
+        Text(f" {level} ", style) if in_colour else Text(f"{_MARKS[level]} {level}")
+        for level, style in _LEGEND.items()
+    )
+    yield Text("Evidence of the mark: ") + Text("  ").join(legend)

@@ -1,0 +1,1 @@
+"""Watermark schemes: keyed functions, sampling rules and generator presets."""

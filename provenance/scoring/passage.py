@@ -1,0 +1,46 @@
+"""A span as tokens."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from provenance.source.spans import Span
+
+GENERIC_PROMPT = "Here is the Python function:\n\n```python"
+CONTEXT_TOKENS = 32
+
+
+@dataclass(frozen=True)
+class Passage:
+    context: list[int]
+    """Read by the model and not scored. Ends with the span's first token, so is never empty."""
+    tokens: list[int]
+    starts: list[int]
+    """Where each token begins in the span's text."""
+    signature_tokens: int = 0
+    head_tokens: int = 0
+    """Tokens up to the end of the docstring, or else of the signature."""
+
+    def contexts(self, width: int) -> NDArray[np.int64]:
+        """[tokens, width]: the tokens before each. Those before the context are zeros."""
+        before = ([0] * width + self.context)[-width:] + self.tokens[:-1]
+        return np.lib.stride_tricks.sliding_window_view(np.array(before, dtype=np.int64), width)
+
+
+def tokenize(span: Span, tokenizer: Tokenizer) -> Passage:
+    """Encoded along with the text above, so that tokens break where they do in the file."""
+    encoding = tokenizer.encode(span.above + span.text, add_special_tokens=False)
+    ids = encoding.ids
+    starts = [start - len(span.above) for start, _ in encoding.offsets]
+    first = max(bisect_left(starts, 1), 1)
+    starts = starts[first:]
+    return Passage(
+        context=ids[:first][-CONTEXT_TOKENS:],
+        tokens=ids[first:],
+        starts=starts,
+        signature_tokens=bisect_left(starts, span.signature_length),
+        head_tokens=bisect_left(starts, span.head_length),
+    )

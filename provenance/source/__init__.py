@@ -1,0 +1,1 @@
+"""Source text: decoding files and cutting them into spans."""

@@ -1,0 +1,86 @@
+"""From the bytes of a file to the spans in it."""
+
+import json
+import os
+import re
+import tokenize
+from collections.abc import Iterator
+from typing import Protocol
+
+from provenance.errors import UnusableSourceError
+from provenance.source.spans import Span, find_spans
+
+MAX_SOURCE_BYTES = 2 * 2**20
+MAX_NOTEBOOK_BYTES = 32 * 2**20
+SOURCE_SUFFIXES = (".py", ".pyi", ".pyw")
+_NOTEBOOK_SUFFIX = ".ipynb"
+_SHEBANG = re.compile(rb"(\xef\xbb\xbf)?#!.*\b(python|pypy|uv run)")
+
+
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+def may_be_python(path: str) -> bool:
+    """Going by the name alone. A file without a suffix still needs a Python shebang."""
+    return suffix(path) in (*SOURCE_SUFFIXES, _NOTEBOOK_SUFFIX, "")
+
+
+def suffix(path: str) -> str:
+    return os.path.splitext(path)[1].lower()
+
+
+def read_spans(path: str, stream: Readable) -> list[Span] | None:
+    """The spans of a file, or None if it is not Python."""
+    if not may_be_python(path):
+        return None
+    head = stream.read(256)
+    if not suffix(path) and not _SHEBANG.match(head):
+        return None
+    if suffix(path) == _NOTEBOOK_SUFFIX:
+        cells = _code_cells(_read_rest(head, stream, MAX_NOTEBOOK_BYTES))
+        return [span for number, text in cells for span in text_spans(text, number)]
+    return read_source_spans(stream, head)
+
+
+def read_source_spans(stream: Readable, head: bytes = b"") -> list[Span]:
+    """The spans of a stream that is known to hold Python source."""
+    data = _read_rest(head, stream, MAX_SOURCE_BYTES)
+    try:
+        encoding, _ = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)
+        return text_spans(data.decode(encoding))
+    except (SyntaxError, UnicodeError, LookupError) as error:
+        raise UnusableSourceError(f"cannot be decoded: {error}") from error
+
+
+def text_spans(text: str, cell: int | None = None) -> list[Span]:
+    """The spans of decoded source, such as an editor's buffer."""
+    _check_size(len(text), MAX_SOURCE_BYTES)
+    if "\0" in text:
+        raise UnusableSourceError("holds NUL bytes, so it is not Python source")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return find_spans(text.encode(errors="replace"), cell)
+
+
+def _read_rest(head: bytes, stream: Readable, limit: int) -> bytes:
+    data = head + stream.read(limit + 1 - len(head))
+    _check_size(len(data), limit)
+    return data
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise UnusableSourceError(f"larger than the limit of {limit // 2**20} MiB")
+
+
+def _code_cells(data: bytes) -> Iterator[tuple[int, str]]:
+    try:
+        notebook = json.loads(data)
+        language = notebook.get("metadata", {}).get("kernelspec", {}).get("language", "python")
+        if not language.lower().startswith("python"):
+            raise UnusableSourceError(f"a notebook in {language}, not Python")
+        for number, cell in enumerate(notebook["cells"], start=1):
+            if cell["cell_type"] == "code":
+                yield number, "".join(cell["source"])
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise UnusableSourceError(f"not a Jupyter notebook of format 4: {error}") from error
