@@ -8,7 +8,7 @@ from typing import NamedTuple
 from provenance.errors import ProvenanceError, UnusableSourceError
 from provenance.git.lineage import Located, ancestors
 from provenance.git.repository import Change, Commit, Entry, Repository
-from provenance.source.files import SOURCE_SUFFIXES, may_be_python, read_spans, suffix
+from provenance.source.files import SOURCE_SUFFIXES, bytes_needed, may_be_python, read_spans, suffix
 from provenance.source.spans import Span
 
 _PARSED_BLOBS_KEPT = 128
@@ -109,8 +109,8 @@ class History:
         if not entry.is_file:
             return []
         try:
-            with self._repository.open(entry) as stream:
-                return read_spans(entry.path, stream) or []
+            content = self._repository.read(entry, bytes_needed(entry.path))
+            return read_spans(entry.path, content) or []
         except UnusableSourceError as error:
             return str(error)
 

@@ -1,22 +1,21 @@
 """The questions we ask git, each named for its answer."""
 
 import os
+import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Self
+from typing import IO, Any, Self
 
 from provenance.errors import ProvenanceError
-from provenance.source.files import Readable
 
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # A missing git is reported on first use.
 
 import git
 
 # A repository's own config must not make us run anything or reach any remote.
-_SAFE_SETTINGS = ["core.fsmonitor=false", "log.showSignature=false", "core.hooksPath=" + os.devnull]
+_SAFE_SETTINGS = ["core.fsmonitor=false", "log.showSignature=false"]
 _SAFE_ENVIRONMENT = {
     "GIT_ALLOW_PROTOCOL": "none",
     "GIT_NO_LAZY_FETCH": "1",
@@ -68,6 +67,7 @@ class Repository:
         if not folder.is_dir():
             raise ProvenanceError(f"{folder} is not a folder. Name a git repository.")
         self._git = git.Git(folder)
+        self._reader: Any = None
         self._git.set_persistent_git_options(c=_SAFE_SETTINGS)
         self._git.update_environment(**_SAFE_ENVIRONMENT, **(environment or {}))
 
@@ -75,7 +75,8 @@ class Repository:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._git.clear_cache()
+        if self._reader:
+            self._reader.communicate()
 
     def run(self, command: str, *arguments: str, fail_on: str | None = None) -> str:
         """Git's output. `fail_on` names a warning that must count as a failure."""
@@ -94,6 +95,7 @@ class Repository:
 
     def commits(self, revisions: Sequence[str]) -> list[Commit]:
         """Parents before their children, and otherwise in the order they were written."""
+        self._require_commits(revisions)
         lines = self.run(
             "rev-list", "--reverse", "--author-date-order", "--no-commit-header",
             "--encoding=UTF-8", "--format=%H%x00%P%x00%aN%x00%aE%x00%aI",
@@ -105,6 +107,21 @@ class Repository:
     def tips(self, revisions: Sequence[str]) -> list[str]:
         ids = self.run("rev-parse", "--revs-only", *revisions, "--").split()
         return [id for id in ids if not id.startswith("^")]
+
+    def _require_commits(self, revisions: Sequence[str]) -> None:
+        advice = "Run this in a repository, or name one with -C."
+        try:
+            self.run("rev-parse", "--git-dir")
+            advice = "Name commits that exist, as a range such as main..HEAD."
+            self.run("rev-list", "-0", "--end-of-options", *revisions, "--")
+            # rev-list passes over a tree or a blob in silence.
+            if kinds := self._kinds(self.tips(revisions)) - {"commit"}:
+                raise GitError(f"{' '.join(revisions)} names a {min(kinds)}.")
+        except GitError as error:
+            raise GitError(f"{error}\n{advice}") from error
+
+    def _kinds(self, ids: Iterable[str]) -> set[str]:
+        return {self.run("cat-file", "-t", id + "^{}") for id in ids}
 
     def is_shallow_boundary(self, commit: Commit) -> bool:
         if commit.parents:
@@ -133,21 +150,26 @@ class Repository:
             if process.returncode:
                 raise GitError(f"git: {complaint.decode(errors='replace').strip()}")
 
-    @contextmanager
-    def open(self, entry: Entry) -> Iterator[Readable]:
-        try:
-            *_, stream = self._git.stream_object_data(entry.blob)
-        except (ValueError, OSError) as error:
-            raise GitError(
-                f"git does not have the content of {entry.path} ({entry.blob}). In a partial "
-                "clone, fetch it all at once with `git fetch --refetch --no-filter`; "
-                "otherwise look for damage with `git fsck`."
-            ) from error
-        try:
-            yield stream
-        finally:
-            while stream.read(_BLOCK):  # All blobs come down one pipe.
-                pass
+    def read(self, entry: Entry, most: int) -> bytes:
+        """The content, cut off after the most bytes. GitPython's own reader fails on SHA-256."""
+        if self._reader is None:
+            self._reader = self._git.cat_file("--batch", istream=subprocess.PIPE, as_process=True)
+        requests, replies = self._reader.stdin, self._reader.stdout
+        requests.write(f"{entry.blob}\n".encode())
+        requests.flush()
+        header = replies.readline().split()
+        if len(header) == 3:
+            size = int(header[2])
+            content: bytes = replies.read(min(size, most))
+            for start in range(len(content), size, _BLOCK):  # All blobs come down one pipe.
+                replies.read(min(_BLOCK, size - start))
+            if replies.read(1) == b"\n":
+                return content
+        raise GitError(
+            f"git does not have the content of {entry.path} ({entry.blob}). In a partial clone, "
+            "fetch it all at once with `git fetch --refetch --no-filter`; "
+            "otherwise look for damage with `git fsck`."
+        )
 
 
 def _fields(stream: IO[bytes]) -> Iterator[str]:

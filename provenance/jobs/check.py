@@ -8,7 +8,13 @@ from pathlib import Path
 from provenance.errors import ProvenanceError, UnusableSourceError
 from provenance.findings import Finding, Place, Report, Skipped, judge
 from provenance.jobs.pipeline import Measurer, Stage, measure_all, no_progress, spooled
-from provenance.source.files import SOURCE_SUFFIXES, may_be_python, read_source_spans, read_spans
+from provenance.source.files import (
+    SOURCE_SUFFIXES,
+    bytes_needed,
+    may_be_python,
+    read_spans,
+    source_spans,
+)
 from provenance.source.spans import Span
 
 STANDARD_INPUT = "-"
@@ -28,10 +34,10 @@ def check(
 def file_spans(path: str) -> list[Span] | None:
     """None if the file is not Python."""
     if path == STANDARD_INPUT:
-        return read_source_spans(sys.stdin.buffer)
+        return source_spans(sys.stdin.buffer.read(bytes_needed(path)))
     try:
         with open(path, "rb") as stream:
-            return read_spans(path, stream)
+            return read_spans(path, stream.read(bytes_needed(path)))
     except OSError as error:
         raise ProvenanceError(f"cannot read {path}: {error.strerror}. Check the path.") from error
 

@@ -53,7 +53,7 @@ class _Tip:
 
     def past_of(self, version: Version) -> Past:
         commit, fingerprint = version.commit, version.span.fingerprint
-        origin = commit and Origin(commit.id, commit.author, commit.email, commit.date)
+        origin = Origin(commit.id, commit.author, commit.email, commit.date) if commit else None
         copy = self.by_text.get(fingerprint), fingerprint
         place, now = self.by_lineage.get(version.lineage, copy)
         return Past(origin, version.is_edit, tip=place, edited_since=now != fingerprint)

@@ -1,12 +1,12 @@
 """A model's files on disk: finding them, and fetching them when asked to."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import huggingface_hub
-from huggingface_hub import errors as hub_errors
+from huggingface_hub import constants as hub
 
 from provenance.errors import ProvenanceError
 
@@ -17,6 +17,10 @@ _WEIGHTS = [
     "tokenizer_config.json",
     "chat_template.jinja",
 ]
+
+
+class NoModelError(ProvenanceError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -74,23 +78,28 @@ def find_model(name: str, *, weights: bool, download: bool = False) -> ModelFile
         if not Path(name).is_dir():
             raise ProvenanceError(f"the model folder {name} does not exist. Check the profile.")
         return _complete(ModelFiles(name, Path(name)), weights)
-    try:
-        cached = huggingface_hub.try_to_load_from_cache(name, "tokenizer.json")
-        if isinstance(cached, str):
-            files = ModelFiles(name, Path(cached).parent)
-            if not files.missing(weights) and (files.folder / "config.json").exists():
-                return files
-        huggingface_hub.utils.validate_repo_id(name)
-    except hub_errors.HFValidationError as error:
+    if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", name):
         raise ProvenanceError(
             f"the model '{name}' is neither a folder nor a Hugging Face name. Check the profile."
-        ) from error
+        )
+    if (cached := _cached(name)) and not cached.missing(weights):
+        return cached
     if weights and not download:
-        raise ProvenanceError(
+        raise NoModelError(
             f"the model {name} is not on this machine. Check its name, then run again with "
             '--download to fetch it, or set scorer = "none" for a test without a model.'
         )
     return _complete(_fetch(name, _DESCRIPTION + (_WEIGHTS if weights else [])), weights)
+
+
+def _cached(name: str) -> ModelFiles | None:
+    """By the hub's documented cache layout. Its own look-up takes the hook too long to import."""
+    root = Path(hub.HF_HUB_CACHE, "models--" + name.replace("/", "--")).absolute()
+    reference = root / "refs" / "main"
+    if not reference.exists():
+        return None
+    folder = root / "snapshots" / reference.read_text().strip()
+    return ModelFiles(name, folder) if (folder / "config.json").exists() else None
 
 
 def _complete(files: ModelFiles, weights: bool) -> ModelFiles:
@@ -100,8 +109,11 @@ def _complete(files: ModelFiles, weights: bool) -> ModelFiles:
 
 
 def _fetch(name: str, patterns: list[str]) -> ModelFiles:
+    from huggingface_hub import errors as hub_errors
+    from huggingface_hub import snapshot_download
+
     try:
-        folder = huggingface_hub.snapshot_download(name, allow_patterns=patterns)
+        folder = snapshot_download(name, allow_patterns=patterns)
     except hub_errors.RepositoryNotFoundError as error:
         raise ProvenanceError(
             f"Hugging Face has no model {name} that you may read. Check its name; "

@@ -20,7 +20,7 @@ def binomial_tail(successes: int, trials: int, chance: float) -> float:
 
 
 def permutation_tail(scores: NDArray[np.float32]) -> float:
-    """The chance that one entry picked at random from each row sums to the first column's sum or more.
+    """The chance that random picks, one from each row, sum to the first column's sum or more.
 
     This is a true p-value whenever rows are independent and each row's entries are
     exchangeable. Scores are rounded to a grid that treats all columns alike, and the

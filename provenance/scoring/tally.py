@@ -76,12 +76,11 @@ class Tally:
 
     def outcome(self) -> Outcome:
         p_values = [permutation_tail(sums) for sums in self._sums]
-        best = int(np.argmin(p_values))
         return Outcome(
-            p_value=min(1.0, p_values[best] * len(p_values)),
+            p_value=min(1.0, min(p_values) * len(p_values)),
             score=self._score,
             least_p=self._scheme.least_p(self._distinct_values),
-            evidence=self._evidence * self._weights[best],
+            evidence=self._evidence * self._weights[0],
         )
 
     def _decoy_values(self, seeds: Ids, ids: Ids) -> NDArray[Any]:

@@ -83,7 +83,7 @@ def _describe(node: Node) -> Definition:
     return Definition(
         row=node.start_point.row,
         end_row=node.end_point.row,
-        name=(name and name.text or b"").decode(),
+        name=((name and name.text) or b"").decode(),
         is_class=node.type == "class_definition",
         decorator_row=first.start_point.row,
         signature_end_row=signature_end,

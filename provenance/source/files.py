@@ -5,7 +5,6 @@ import os
 import re
 import tokenize
 from collections.abc import Iterator
-from typing import Protocol
 
 from provenance.errors import UnusableSourceError
 from provenance.source.spans import Span, find_spans
@@ -17,10 +16,6 @@ _NOTEBOOK_SUFFIX = ".ipynb"
 _SHEBANG = re.compile(rb"(\xef\xbb\xbf)?#!.*\b(python|pypy|uv run)")
 
 
-class Readable(Protocol):
-    def read(self, size: int, /) -> bytes: ...
-
-
 def may_be_python(path: str) -> bool:
     """Going by the name alone. A file without a suffix still needs a Python shebang."""
     return suffix(path) in (*SOURCE_SUFFIXES, _NOTEBOOK_SUFFIX, "")
@@ -30,22 +25,24 @@ def suffix(path: str) -> str:
     return os.path.splitext(path)[1].lower()
 
 
-def read_spans(path: str, stream: Readable) -> list[Span] | None:
+def bytes_needed(path: str) -> int:
+    """Enough to hold the file, or to know that it is past the limit."""
+    return 1 + (MAX_NOTEBOOK_BYTES if suffix(path) == _NOTEBOOK_SUFFIX else MAX_SOURCE_BYTES)
+
+
+def read_spans(path: str, data: bytes) -> list[Span] | None:
     """The spans of a file, or None if it is not Python."""
-    if not may_be_python(path):
+    if not may_be_python(path) or not (suffix(path) or _SHEBANG.match(data[:256])):
         return None
-    head = stream.read(256)
-    if not suffix(path) and not _SHEBANG.match(head):
-        return None
-    if suffix(path) == _NOTEBOOK_SUFFIX:
-        cells = _code_cells(_read_rest(head, stream, MAX_NOTEBOOK_BYTES))
-        return [span for number, text in cells for span in text_spans(text, number)]
-    return read_source_spans(stream, head)
+    if suffix(path) != _NOTEBOOK_SUFFIX:
+        return source_spans(data)
+    _check_size(len(data), MAX_NOTEBOOK_BYTES)
+    return [span for number, text in _code_cells(data) for span in text_spans(text, number)]
 
 
-def read_source_spans(stream: Readable, head: bytes = b"") -> list[Span]:
-    """The spans of a stream that is known to hold Python source."""
-    data = _read_rest(head, stream, MAX_SOURCE_BYTES)
+def source_spans(data: bytes) -> list[Span]:
+    """The spans of what is known to be Python source."""
+    _check_size(len(data), MAX_SOURCE_BYTES)
     try:
         encoding, _ = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)
         return text_spans(data.decode(encoding))
@@ -60,12 +57,6 @@ def text_spans(text: str, cell: int | None = None) -> list[Span]:
         raise UnusableSourceError("holds NUL bytes, so it is not Python source")
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     return find_spans(text.encode(errors="replace"), cell)
-
-
-def _read_rest(head: bytes, stream: Readable, limit: int) -> bytes:
-    data = head + stream.read(limit + 1 - len(head))
-    _check_size(len(data), limit)
-    return data
 
 
 def _check_size(size: int, limit: int) -> None:

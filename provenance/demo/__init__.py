@@ -1,0 +1,1 @@
+"""A small repository to try the tool on."""

@@ -1,0 +1,135 @@
+import os
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from support import KEY, MARKED, MODEL, UNMARKED, in_class, run, write, write_profile
+
+from provenance.analysis.addresses import address, setup_digest
+from provenance.analysis.watermark import Watermark
+from provenance.cache import Cache
+from provenance.config.folders import cache_folder
+from provenance.config.settings import Profile
+from provenance.source.files import text_spans
+
+WITHOUT_TORCH = (
+    "import sys; sys.modules['torch'] = sys.modules['transformers'] = None; "
+    "from provenance.cli.main import main; sys.exit(main())"
+)
+
+
+def database():
+    return cache_folder() / "results.sqlite3"
+
+
+def rows():
+    try:
+        with closing(sqlite3.connect(f"file:{database()}?mode=rw", uri=True)) as connection:
+            return connection.execute("SELECT count(*) FROM results").fetchone()[0]
+    except sqlite3.OperationalError:
+        return 0
+
+
+def many_functions(count):
+    return "\n".join(UNMARKED.replace("500", str(number)) for number in range(count))
+
+
+def test_a_cached_or_tokenizer_only_run_needs_no_torch(cli, tiny_model):
+    write("a.py", MARKED)
+    write_profile(".")
+    assert run(sys.executable, "-P", "-c", WITHOUT_TORCH, "check").returncode == 1
+    write_profile(".", scorer=str(tiny_model))
+    first = cli("check", "--all")
+    assert run(sys.executable, "-P", "-c", WITHOUT_TORCH, "check", "--all").stdout == first.stdout
+    assert run(sys.executable, "-P", "-c", WITHOUT_TORCH, "check", "--no-cache").returncode == 2
+
+
+def test_the_address_covers_everything_that_affects_a_result(tiny_model):
+    base = Profile("kgw", MODEL, scorer=str(tiny_model))
+    span = text_spans(in_class(MARKED))[-1]
+
+    def at(profile=base, key=KEY, device="auto", dtype="auto", span=span):
+        return address(setup_digest([Watermark(profile, key)], device, dtype), span)
+
+    assert at() == at(span=text_spans("\n\n" + in_class(MARKED))[-1])
+    changes = {"gamma": 0.3, "delta": 1, "temperature": 1, "rng": "cuda", "scorer": "none"}
+    addresses = [at(replace(base, **{name: value})) for name, value in changes.items()]
+    addresses += [at(), at(key=1), at(device="cpu"), at(dtype="float16")]
+    addresses += [at(span=text_spans(in_class(MARKED, "Other"))[-1])]
+    os.utime(tiny_model / "model.safetensors")
+    addresses.append(at())
+    assert len(set(addresses)) == len(addresses)
+
+
+def test_the_cache_is_private_and_holds_no_key_or_source(cli, profile):
+    write("a.py", MARKED)
+    cli("check")
+    stored = database().read_bytes()
+    assert rows() == 1
+    assert str(KEY).encode() not in stored
+    assert b"discount" not in stored
+    assert database().stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"not a database" * 99,
+        lambda data: data[: len(data) // 2 + 50],
+        lambda data: data[:4096] + b"\xff" * (len(data) - 4096),
+        lambda data: data.replace(b"[0.", b"[1."),
+        lambda data: data.replace(b"checksum", b"chicksum"),
+    ],
+)
+def test_a_damaged_cache_is_rebuilt(report, profile, damage):
+    write("a.py", many_functions(60))
+    expected = report("check")
+    database().write_bytes(damage(database().read_bytes()))
+    assert report("check") == expected
+    assert rows() == 60
+
+
+def test_an_unusable_cache_folder_costs_only_a_warning(profile):
+    write("a.py", MARKED)
+    write(cache_folder(), "a file")
+    result = run("provenance", "check")
+    assert result.returncode == 1
+    assert result.stderr.count("going on without the cache") == 1
+
+
+def test_several_processes_share_a_cache():
+    script = (
+        "import sys, pathlib; from provenance.cache import Cache; "
+        "cache = Cache(pathlib.Path(sys.argv[1])); "
+        "[cache.put({f'{sys.argv[2]} {n}'.encode(): n}) for n in range(100)]"
+    )
+    writers = [
+        subprocess.Popen([sys.executable, "-c", script, cache_folder(), str(n)]) for n in range(4)
+    ]
+    assert [writer.wait() for writer in writers] == [0] * 4
+    expected = {f"{writer} {n}".encode(): n for writer in range(4) for n in range(100)}
+    assert Cache(cache_folder()).get(list(expected)) == expected
+
+
+def test_a_killed_scan_goes_on_where_it_stopped(repo, report, tiny_model, monkeypatch):
+    from provenance.models.scorer import Scorer
+
+    write_profile(".", scorer=str(tiny_model))
+    repo.commit({"a.py": many_functions(100)})
+    with subprocess.Popen(["provenance", "scan"]) as scan:
+        while not rows() and scan.poll() is None:
+            time.sleep(0.01)
+        scan.kill()
+    done = rows()
+    assert 0 < done < 100
+
+    scored, predict = [], Scorer.predict
+    monkeypatch.setattr(
+        Scorer, "predict", lambda s, given: scored.extend(given) or predict(s, given)
+    )
+    assert report("scan")["summary"]["functions"] == 100
+    assert len(scored) == 100 - done

@@ -1,0 +1,39 @@
+import json
+
+import pytest
+from support import write, write_profile
+
+from provenance.schemes.presets import PRESETS
+
+
+@pytest.mark.parametrize("generator", PRESETS)
+def test_what_is_generated_is_detected_under_that_key_alone(
+    generator, tiny_model, cli, report, monkeypatch
+):
+    for scorer in (str(tiny_model), "none"):
+        write_profile(".", generator=generator, model=str(tiny_model), scorer=scorer, temperature=1)
+        if scorer != "none":
+            words = (
+                "generate",
+                "--complete",
+                "x =",
+                "--max-tokens=120",
+                "--seed=1",
+                "--format=json",
+            )
+            written = json.loads(cli(*words).stdout)
+            assert (written["tokens"], written["finished"]) == (120, False)
+            write("a.py", "x =" + " ".join(written["completion"].replace("\0", "").split("\n")))
+        assert report("check", "a.py")["summary"]["watermarked"] == 1
+    monkeypatch.setenv("PROVENANCE_KEY", "987654321")
+    assert report("check", "a.py")["summary"]["watermarked"] == 0
+
+
+def test_a_seed_repeats_an_answer(tiny_model, cli):
+    write_profile(".", model=str(tiny_model))
+    first, again, other = (
+        cli("generate", "Write a function.", "--max-tokens=8", "--seed", seed) for seed in (1, 1, 2)
+    )
+    assert first.stdout == again.stdout != other.stdout
+    assert "stopped at --max-tokens" in first.stderr
+    assert "Shorten" in cli("generate", "Write a function.", "--max-tokens=999").stderr

@@ -1,0 +1,152 @@
+import random
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from support import MODEL
+
+from provenance.analysis.watermark import Watermark
+from provenance.config.settings import Profile
+from provenance.errors import ProvenanceError
+from provenance.models.files import find_model
+from provenance.models.loading import load_model
+from provenance.models.output_layer import top_k
+from provenance.models.scorer import Scorer
+from provenance.scoring.passage import Passage
+
+# Scores from the code of BIWD's authors: float32, key 15485863, gamma 0.5, delta 2.
+PAPER_PROMPT = [1604, 3564, 12905, 2661, 727, 472, 1620, 46453, 253, 3564, 3327]
+PAPER_CASES = [
+    ([
+        472, 42770, 446, 4389, 472, 327, 14496, 281, 1845, 24, 4152, 24, 5931, 10290, 448,
+        21005, 446, 4928, 75, 12821, 13372, 448, 42770, 30, 3137, 24, 30370, 25, 472, 1003,
+        13156, 24, 1614, 24, 12821, 266, 1292, 198,
+    ], 3.6154),
+    ([
+        472, 327, 1336, 281, 4928, 42, 448, 585, 1336, 1758, 637, 49018, 629, 2475, 448,
+        1336, 79, 3888, 446, 4928, 30, 3888, 24, 9061, 25, 448, 585, 1336, 79, 3888, 2471,
+        216, 34, 1758, 216, 32, 42, 629, 1003, 4178, 1004, 1003, 3635, 198,
+    ], 1.3798),
+]  # fmt: skip
+PROMPT = [5, 6, 7]
+TINY = {"vocab_size": 600, "hidden_size": 16, "num_hidden_layers": 2, "initializer_range": 0.5}
+ATTENTION = {"num_attention_heads": 2, "num_key_value_heads": 2, "intermediate_size": 32}
+DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available(), *["mps"] * torch.mps.is_available()]
+
+
+def tiny(kind="llama", **settings):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(kind, **TINY | settings)
+    return transformers.AutoModelForCausalLM.from_config(config).eval()
+
+
+def passages(*lengths):
+    chance = random.Random(0)
+    return [Passage([9, 8], chance.choices(range(600), k=length), []) for length in lengths]
+
+
+def test_score_matches_the_authors_code(model_files):
+    scorer = Scorer(load_model(model_files, "auto", "float32"), PAPER_PROMPT[:-1])
+    [scheme] = Watermark(Profile("kgw", MODEL), 15485863).schemes
+    cases = [Passage(PAPER_PROMPT[-1:], ids, []) for ids, _ in PAPER_CASES]
+    scores = {
+        window.passage: scheme.score(cases[window.passage].contexts(1), candidates)
+        for window, candidates in scorer.predict(cases)
+    }
+    assert scores == pytest.approx({n: score for n, (_, score) in enumerate(PAPER_CASES)}, abs=0.02)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("llama", ATTENTION),
+        ("gpt2", {"num_attention_heads": 2}),
+        ("phi", ATTENTION),
+        (
+            "gemma2",
+            ATTENTION | {"head_dim": 8, "sliding_window": 8, "final_logit_softcapping": 2.0},
+        ),
+        ("granite", ATTENTION | {"logits_scaling": 4.0}),
+        ("cohere", ATTENTION),
+        ("mamba", {}),
+    ],
+)
+@torch.inference_mode()
+def test_batches_give_what_the_model_gives_one_by_one(kind, settings, device):
+    model = tiny(kind, **settings).to(device)
+    given = passages(20, 21, 22, 40, 3, 41)
+    scorer = Scorer(model, PROMPT)
+    scorer.batch_tokens = 50
+    results = list(scorer.predict(given))
+    assert sorted(window.passage for window, _ in results) == list(range(len(given)))
+    for window, (ids, log_probabilities) in results:
+        passage = given[window.passage]
+        whole = torch.tensor([PROMPT + passage.context + passage.tokens], device=device)
+        expected = model(whole).logits[0, 4:-1].log_softmax(-1).cpu().numpy()
+        assert ids[:, 0].tolist() == passage.tokens
+        assert all(len(set(row)) == len(row) for row in ids.tolist())
+        np.testing.assert_allclose(
+            log_probabilities, np.take_along_axis(expected, ids, 1), atol=2e-3
+        )
+        np.testing.assert_allclose(log_probabilities.max(1), expected.max(1), atol=2e-3)
+
+
+def test_a_passage_longer_than_the_window_is_scored_whole():
+    [passage] = passages(500)
+    scorer = Scorer(tiny("gpt2", num_attention_heads=2, max_position_embeddings=64), PROMPT)
+    parts = sorted((window.offset, found.ids[:, 0]) for window, found in scorer.predict([passage]))
+    assert len(parts) > 8
+    assert np.concatenate([ids for _, ids in parts]).tolist() == passage.tokens
+
+
+def test_top_k_equals_torch():
+    logits = torch.randn(7, 49152, generator=torch.Generator().manual_seed(0))
+    top, ids = top_k(logits, 511)
+    assert torch.equal(top, logits.topk(511).values)
+    assert torch.equal(logits.gather(1, ids), top)
+
+
+def scorer_with_room_for(rows):
+    model = tiny(**ATTENTION)
+    scorer = Scorer(model, PROMPT)
+
+    def allocate(_, inputs):
+        if len(inputs[0]) > rows:
+            torch.empty(2**60, dtype=torch.uint8)
+
+    model.get_input_embeddings().register_forward_pre_hook(allocate)
+    return scorer
+
+
+def test_the_batch_is_halved_when_memory_runs_out():
+    given = passages(*[20] * 9)
+    roomy, tight = (
+        {window.passage: found for window, found in scorer_with_room_for(rows).predict(given)}
+        for rows in (9, 2)
+    )
+    for index in range(9):
+        np.testing.assert_allclose(tight[index][1], roomy[index][1], atol=1e-4)
+
+
+def test_no_room_for_one_function_is_an_error():
+    with pytest.raises(ProvenanceError, match="ran out of memory"):
+        list(scorer_with_room_for(0).predict(passages(20)))
+
+
+def test_a_model_that_gives_nonsense_is_an_error():
+    model = tiny(**ATTENTION)
+    scorer = Scorer(model, PROMPT)
+    model.get_input_embeddings().weight.data[9] = torch.nan
+    with pytest.raises(ProvenanceError, match="not numbers"):
+        list(scorer.predict(passages(20)))
+
+
+def test_a_model_too_large_for_the_machine_is_refused(tiny_model, monkeypatch):
+    import psutil
+
+    little = psutil.virtual_memory()._replace(available=1000)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: little)
+    with pytest.raises(ProvenanceError, match="smaller model"):
+        load_model(find_model(str(tiny_model), weights=True), "cpu", "auto")
