@@ -27,7 +27,7 @@ _samples: list[tuple[Passage, Candidates]] = []
 
 def choose_passages(count: int, most_tokens: int) -> list[Passage]:
     tokenizer = load_tokenizer(find_model(SMALL_MODEL, weights=False))
-    passages = (tokenize(span, tokenizer) for span in standard_library_functions(seed=0))
+    passages = (tokenize(span.excerpt, tokenizer) for span in standard_library_functions(seed=0))
     fitting = (one for one in passages if FEWEST_TOKENS <= len(one.tokens) <= most_tokens)
     return list(itertools.islice(fitting, count))
 

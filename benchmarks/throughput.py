@@ -14,9 +14,9 @@ import transformers
 from common import SMALL_MODEL, standard_library_functions
 
 from provenance.analysis.analyser import FEWEST_TOKENS, Analyser
+from provenance.analysis.setup import Setup, model_folders
 from provenance.analysis.watermark import Watermark
-from provenance.cache import Cache
-from provenance.config.settings import Profile
+from provenance.config.settings import Profile, Settings
 from provenance.models.loading import load_model
 from provenance.scoring.passage import GENERIC_PROMPT, tokenize
 
@@ -69,25 +69,28 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
 
-    watermark = Watermark(Profile("kgw", arguments.model), KEY, download=True)
-    analyser = Analyser([watermark], Cache(None), arguments.device, arguments.dtype)
+    profile = Profile("kgw", arguments.model)
+    folders = model_folders(profile, download=True)
+    watermark = Watermark(profile, KEY, folders)
+    settings = Settings((profile,), dtype=arguments.dtype)
+    analyser = Analyser(Setup(settings, (KEY,), folders, arguments.device, use_cache=False))
     model = load_model(watermark.files, arguments.device, arguments.dtype)
     prompt = watermark.tokenizer.encode(GENERIC_PROMPT).ids
     functions = (
-        (span, passage)
+        (span.excerpt, passage)
         for span in standard_library_functions(seed=1)
-        for passage in [tokenize(span, watermark.tokenizer)]
+        for passage in [tokenize(span.excerpt, watermark.tokenizer)]
         if FEWEST_TOKENS <= len(passage.tokens) <= arguments.most_tokens
     )
 
     def one_round(count: int) -> list[float]:
         """Tokens a second, on functions that no earlier round has seen."""
-        spans, passages = zip(*(next(functions) for _ in range(count)), strict=True)
+        excerpts, passages = zip(*(next(functions) for _ in range(count)), strict=True)
         rows = [prompt + passage.context + passage.tokens for passage in passages]
         lengths = [len(passage.tokens) for passage in passages]
         contenders = (
             lambda: [reference_score(model, *pair) for pair in zip(rows, lengths, strict=True)],
-            lambda: list(analyser.measure(spans)),
+            lambda: list(analyser.measure(excerpts)),
             lambda: bare_forward(model, rows),
         )
         return [sum(lengths) / seconds(work) for work in contenders]

@@ -3,6 +3,7 @@
 import json
 import logging
 import sqlite3
+import time
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 _log = logging.getLogger(__name__)
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _WAIT_SECONDS = 30
+_REST_SECONDS = 600
 
 
 class Cache:
@@ -18,6 +20,7 @@ class Cache:
 
     def __init__(self, folder: Path | None) -> None:
         self._path = folder / "results.sqlite3" if folder else None
+        self._resting_until = 0.0
 
     def get(self, addresses: Sequence[bytes]) -> dict[bytes, Any]:
         found = {}
@@ -39,7 +42,7 @@ class Cache:
         self._transact(lambda database: database.executemany(statement, rows))
 
     def _transact(self, work: Callable[[sqlite3.Connection], object]) -> None:
-        if self._path is None:
+        if self._path is None or time.monotonic() < self._resting_until:
             return
         try:
             try:
@@ -52,7 +55,7 @@ class Cache:
                 _run(self._path, work)
         except (sqlite3.Error, OSError) as error:
             _log.warning("going on without the cache at %s: %s", self._path, error)
-            self._path = None
+            self._resting_until = time.monotonic() + _REST_SECONDS
 
 
 def _run(path: Path, work: Callable[[sqlite3.Connection], object]) -> None:

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import NamedTuple, Self
 
 from provenance.evidence import Evidence
+from provenance.source.names import NOT_PYTHON, SYMBOLIC_LINK
 from provenance.source.spans import Span
 
 FALSE_DISCOVERY_RATE = 0.01
@@ -74,6 +75,16 @@ class Skipped(NamedTuple):
     path: str
     reason: str
 
+    @property
+    def is_harmless(self) -> bool:
+        """Whether there was no code to examine."""
+        return self.reason in (NOT_PYTHON, SYMBOLIC_LINK)
+
+
+class Ignored(NamedTuple):
+    place: Place
+    reason: str
+
 
 @dataclass(frozen=True)
 class Report:
@@ -83,6 +94,9 @@ class Report:
     files: int | None = None
     commits: int | None = None
     shallow: bool = False
+    ignored: list[Ignored] = field(default_factory=list)
+    unexamined: list[Place] = field(default_factory=list)
+    """What the hook's time did not stretch to."""
 
     @property
     def counts(self) -> Counter[Verdict]:
@@ -98,8 +112,11 @@ class Report:
         return int(self.counts[Verdict.WATERMARKED] > 0)
 
 
-def judge(tests: Iterable[Sequence[Finding]], rate: float) -> list[Finding]:
-    """One finding for each test, given the versions that it tried, oldest first."""
+def judge(tests: Iterable[Sequence[Finding]], rate: float, unfinished: int = 0) -> list[Finding]:
+    """One finding for each test, given the versions that it tried, oldest first.
+
+    Tests that are unfinished still count in the correction.
+    """
     findings, tried = [], []
     for versions in tests:
         if long_enough := [found for found in versions if found.evidence.least_p <= rate]:
@@ -108,7 +125,8 @@ def judge(tests: Iterable[Sequence[Finding]], rate: float) -> list[Finding]:
             findings.append(_with_p(versions[0], 1.0, Verdict.TOO_SHORT))
 
     p_values = [min(found.evidence.p_value for found in versions) for versions in tried]
-    bars = {Verdict.WATERMARKED: min(rate, discovery_threshold(p_values)), Verdict.POSSIBLE: rate}
+    threshold = discovery_threshold(p_values + [1.0] * unfinished)
+    bars = {Verdict.WATERMARKED: min(rate, threshold), Verdict.POSSIBLE: rate}
     for versions, p_value in zip(tried, p_values, strict=True):
         # A flag goes to the first version that earns it, not to whoever edited it later.
         flags = (
@@ -134,4 +152,4 @@ def _pay_for_versions(found: Finding, versions: int) -> Finding:
 
 
 def _with_p(found: Finding, p_value: float, verdict: Verdict) -> Finding:
-    return replace(found, evidence=replace(found.evidence, p_value=p_value), verdict=verdict)
+    return replace(found, evidence=found.evidence._replace(p_value=p_value), verdict=verdict)

@@ -8,6 +8,7 @@ import pytest
 from support import KEY, MODEL, GitRepository, write_profile
 
 from provenance.cli.main import main
+from provenance.daemon.client import stop_daemons
 from provenance.models.files import find_model
 
 
@@ -30,7 +31,17 @@ def isolated(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PROVENANCE_CACHE_DIR", str(home / "cache"))
     monkeypatch.setenv("PROVENANCE_KEY", str(KEY))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("CI", "true")  # Scores in process.
+    monkeypatch.delenv("PRE_COMMIT", raising=False)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def daemon(isolated, monkeypatch):
+    """Lets commands start the daemon, as they do outside CI."""
+    monkeypatch.delenv("CI")
+    yield
+    stop_daemons()
 
 
 @pytest.fixture

@@ -53,7 +53,7 @@ def test_the_address_covers_everything_that_affects_a_result(tiny_model):
     span = text_spans(in_class(MARKED))[-1]
 
     def at(profile=base, key=KEY, device="auto", dtype="auto", span=span):
-        return address(setup_digest([Watermark(profile, key)], device, dtype), span)
+        return address(setup_digest([Watermark(profile, key)], device, dtype), span.excerpt)
 
     assert at() == at(span=text_spans("\n\n" + in_class(MARKED))[-1])
     changes = {"gamma": 0.3, "delta": 1, "temperature": 1, "rng": "cuda", "scorer": "none"}
@@ -129,7 +129,7 @@ def test_a_killed_scan_goes_on_where_it_stopped(repo, report, tiny_model, monkey
 
     scored, predict = [], Scorer.predict
     monkeypatch.setattr(
-        Scorer, "predict", lambda s, given: scored.extend(given) or predict(s, given)
+        Scorer, "predict", lambda s, given, *rest: scored.extend(given) or predict(s, given, *rest)
     )
     assert report("scan")["summary"]["functions"] == 100
     assert len(scored) == 100 - done

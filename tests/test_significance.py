@@ -50,7 +50,9 @@ def samples(model_files):
     source = Path(sysconfig.get_path("stdlib"), "calendar.py").read_text("utf-8")
     source += "\ndef table():\n" + "    rows.append((1, 2, 'x'))\n" * 12
     tokenizer = load_tokenizer(model_files)
-    passages = [tokenize(span, tokenizer) for span in text_spans(source) if span.is_function]
+    passages = [
+        tokenize(span.excerpt, tokenizer) for span in text_spans(source) if span.is_function
+    ]
     passages = [one for one in passages if 40 <= len(one.tokens) <= 160][-20:]
     predictions = load_scorer(model_files, "auto", "auto").predict(passages)
     return [(passages[window.passage], found.top(RIVALS)) for window, found in predictions]

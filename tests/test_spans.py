@@ -55,8 +55,8 @@ def test_a_function_leaves_out_those_nested_in_it():
     fetch = text_spans(SAMPLE)[1]
     assert "retry" not in fetch.text
     assert "size = 2" in fetch.text
-    assert fetch.text[: fetch.signature_length] == "async def fetch[T](url: T) -> T:"
-    assert fetch.text[: fetch.head_length].endswith('"""Fetch it."""')
+    assert fetch.text[: fetch.excerpt.signature_length] == "async def fetch[T](url: T) -> T:"
+    assert fetch.text[: fetch.excerpt.head_length].endswith('"""Fetch it."""')
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_damage_in_one_function_leaves_its_neighbours_whole(damaged):
     assert broken.text == damaged.strip()
     for span, clean in ((before, UNMARKED), (after, MARKED)):
         [alone] = text_spans(clean)
-        assert (span.text, span.head_length) == (alone.text, alone.head_length)
+        assert span.excerpt == alone.excerpt
 
 
 def test_a_def_inside_a_string_is_no_function_in_a_damaged_file():
@@ -119,9 +119,9 @@ def test_fingerprint_survives_renaming_and_indenting_but_not_editing():
 
 def test_only_indented_code_has_a_context_and_it_is_bounded():
     spans = text_spans("x = 1\n" * 500 + UNMARKED + in_class(UNMARKED))
-    assert spans[1].above == "\n"
-    assert spans[-1].above.endswith("\nclass Shop:\n    ")
-    assert len(spans[-1].above) == 256
+    assert spans[1].excerpt.above == "\n"
+    assert spans[-1].excerpt.above.endswith("\nclass Shop:\n    ")
+    assert len(spans[-1].excerpt.above) == 256
 
 
 @pytest.mark.parametrize(

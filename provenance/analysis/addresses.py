@@ -1,15 +1,13 @@
 """Cache addresses, which cover everything that affects a result."""
 
 import dataclasses
-import functools
 import hashlib
 import json
 from collections.abc import Sequence
-from pathlib import Path
 
-import provenance
 from provenance.analysis.watermark import Watermark
-from provenance.source.spans import Span
+from provenance.evidence import Excerpt
+from provenance.identity import code_digest
 
 _PACKAGES_BEHIND_RESULTS = ("analysis", "models", "schemes", "scoring")
 
@@ -24,19 +22,10 @@ def setup_digest(watermarks: Sequence[Watermark], device: str, dtype: str) -> by
         )
         for watermark in watermarks
     ]
-    salt = _code_digest() + json.dumps([setup, device, dtype]).encode()
+    salt = json.dumps([code_digest(*_PACKAGES_BEHIND_RESULTS), setup, device, dtype]).encode()
     keys = json.dumps([watermark.key for watermark in watermarks]).encode()
     return hashlib.scrypt(keys, salt=salt, n=2**14, r=8, p=1, dklen=32)
 
 
-def address(setup: bytes, span: Span) -> bytes:
-    content = json.dumps([span.above, span.text, span.signature_length, span.head_length])
-    return hashlib.blake2b(content.encode(), key=setup, digest_size=20).digest()
-
-
-@functools.cache
-def _code_digest() -> bytes:
-    """Installs from git share a version number, so the code itself says when scoring changed."""
-    root = Path(provenance.__file__).parent
-    paths = sorted(path for name in _PACKAGES_BEHIND_RESULTS for path in (root / name).glob("*.py"))
-    return hashlib.blake2b(b"".join(path.read_bytes() for path in paths)).digest()
+def address(setup: bytes, excerpt: Excerpt) -> bytes:
+    return hashlib.blake2b(json.dumps(excerpt).encode(), key=setup, digest_size=20).digest()

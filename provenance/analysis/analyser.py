@@ -1,80 +1,74 @@
-"""Spans in, evidence out."""
+"""Excerpts in, evidence out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import astuple
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from provenance.analysis.addresses import address, setup_digest
+from provenance.analysis.scorers import Scorers
+from provenance.analysis.setup import Setup
 from provenance.analysis.watermark import Watermark
 from provenance.cache import Cache
-from provenance.evidence import Evidence, TokenEvidence
+from provenance.config.folders import cache_folder
+from provenance.evidence import PATIENT, Caller, Evidence, Excerpt, Explanation, TokenEvidence
 from provenance.models.files import ModelFiles
 from provenance.scoring.passage import Passage, tokenize
 from provenance.scoring.tally import Outcome, Tally, plain_outcome
-from provenance.source.spans import Span
 
 if TYPE_CHECKING:
     from provenance.models.scorer import Scorer
 
 FEWEST_TOKENS = 16
-_CHARACTERS_AT_ONCE = 2**18
-
-Progress = Callable[[int], object]
-"""Told how many more characters of source are done."""
-
-_Result = tuple[Evidence, list[TokenEvidence]]
 
 
 class Analyser:
-    """Loads a model only when a span needs one that the cache cannot answer."""
+    """A `Measurer`. It loads a model only for an excerpt that the cache cannot answer."""
 
-    def __init__(
-        self,
-        watermarks: Sequence[Watermark],
-        cache: Cache,
-        device: str = "auto",
-        dtype: str = "auto",
-    ) -> None:
-        self._watermarks = watermarks
-        self._cache = cache
-        self._device, self._dtype = device, dtype
-        self._setup = setup_digest(watermarks, device, dtype)
-        self._scorers: dict[ModelFiles, Scorer] = {}
+    def __init__(self, setup: Setup, scorers: Scorers | None = None) -> None:
+        self._watermarks = [
+            Watermark(profile, key, setup.folders)
+            for profile, key in zip(setup.settings.profiles, setup.keys, strict=True)
+        ]
+        self._cache = Cache(cache_folder() if setup.use_cache else None)
+        self._device, self._dtype = setup.device, setup.settings.dtype
+        self._digest = setup_digest(self._watermarks, self._device, self._dtype)
+        self._scorers = scorers or Scorers()
 
     def measure(
-        self, spans: Iterable[Span], progress: Progress = lambda _: None
-    ) -> Iterator[Evidence]:
-        """The evidence for each span, in order. Memory does not grow with their number."""
-        for chunk in _chunks(spans):
-            addresses = [address(self._setup, span) for span in chunk]
-            known = {at: Evidence(*row) for at, row in self._cache.get(addresses).items()}
-            new = {at: span for at, span in zip(addresses, chunk, strict=True) if at not in known}
-            progress(_characters(chunk) - _characters(new.values()))
-            new_addresses = list(new)
-            for index, (evidence, _) in self._score(list(new.values()), progress):
-                known[new_addresses[index]] = evidence
-                self._cache.put({new_addresses[index]: astuple(evidence)})
-            yield from (known[at] for at in addresses)
+        self, excerpts: Sequence[Excerpt], caller: Caller = PATIENT
+    ) -> Iterator[tuple[int, Evidence]]:
+        copies: defaultdict[bytes, list[int]] = defaultdict(list)
+        for index, excerpt in enumerate(excerpts):
+            copies[address(self._digest, excerpt)].append(index)
+        for known, row in self._cache.get(list(copies)).items():
+            yield from ((index, Evidence(*row)) for index in copies.pop(known))
+        new = list(copies)
+        for number, (evidence, _) in self._score([excerpts[copies[at][0]] for at in new], caller):
+            self._cache.put({new[number]: evidence})
+            yield from ((index, evidence) for index in copies[new[number]])
 
-    def explain(self, span: Span) -> _Result:
-        """Never cached: evidence by token gives keyed values away."""
-        [(_, result)] = self._score([span], lambda _: None)
-        return result
+    def explain(self, excerpt: Excerpt, caller: Caller = PATIENT) -> Explanation:
+        [(_, explanation)] = self._score([excerpt], caller)
+        return explanation
 
-    def _score(self, spans: list[Span], progress: Progress) -> Iterator[tuple[int, _Result]]:
-        """Each span's result under its best watermark, as soon as all have been tried."""
-        tried: defaultdict[int, list[_Result]] = defaultdict(list)
-        for watermark in self._watermarks if spans else ():
-            passages = [tokenize(span, watermark.tokenizer) for span in spans]
-            for index, outcomes in self._outcomes(watermark, passages):
+    def warm_up(self, caller: Caller = PATIENT) -> None:
+        for watermark in self._watermarks:
+            if watermark.scorer_files:
+                self._scorer(watermark.scorer_files, caller)
+
+    def _score(self, excerpts: list[Excerpt], caller: Caller) -> Iterator[tuple[int, Explanation]]:
+        """Each excerpt's result under its best watermark, as soon as all have been tried."""
+        tried: defaultdict[int, list[Explanation]] = defaultdict(list)
+        for watermark in self._watermarks if excerpts else ():
+            passages = [tokenize(excerpt, watermark.tokenizer) for excerpt in excerpts]
+            for index, outcomes in self._outcomes(watermark, passages, caller):
                 tried[index].append(self._result(watermark, passages[index], outcomes))
                 if len(tried[index]) == len(self._watermarks):
-                    progress(len(spans[index].text))
-                    best = min(tried.pop(index), key=lambda r: (r[0].p_value, r[0].least_p))
-                    yield index, best
+                    yield index, min(tried.pop(index), key=lambda r: (r[0].p_value, r[0].least_p))
 
-    def _result(self, watermark: Watermark, passage: Passage, outcomes: list[Outcome]) -> _Result:
+    def _result(
+        self, watermark: Watermark, passage: Passage, outcomes: list[Outcome]
+    ) -> Explanation:
         name, tokens = watermark.profile.name, len(passage.tokens)
         if not outcomes:
             return Evidence(1.0, 0.0, tokens, name, 1.0), []
@@ -85,7 +79,7 @@ class Analyser:
         return Evidence(p_value, best.score, tokens, name, least_p), by_token
 
     def _outcomes(
-        self, watermark: Watermark, passages: list[Passage]
+        self, watermark: Watermark, passages: list[Passage], caller: Caller
     ) -> Iterator[tuple[int, list[Outcome]]]:
         """For each passage, an outcome for each random stream; none if it is too short."""
         for_model = []
@@ -93,16 +87,18 @@ class Analyser:
             if len(passage.tokens) < FEWEST_TOKENS:
                 yield index, []
             elif watermark.scorer_files is None:
+                caller.checkpoint()
                 yield index, [plain_outcome(scheme, passage) for scheme in watermark.schemes]
             else:
                 for_model.append(index)
         if not for_model or watermark.scorer_files is None:
             return
 
-        schemes, scorer = watermark.schemes, self._scorer(watermark.scorer_files)
+        schemes, scorer = watermark.schemes, self._scorer(watermark.scorer_files, caller)
         tallies: dict[int, list[Tally]] = {}
         unscored = {index: len(passages[index].tokens) for index in for_model}
-        for window, candidates in scorer.predict([passages[index] for index in for_model]):
+        predictions = scorer.predict([passages[index] for index in for_model], caller.checkpoint)
+        for window, candidates in predictions:
             index = for_model[window.passage]
             if index not in tallies:
                 tallies[index] = [Tally(scheme, passages[index]) for scheme in schemes]
@@ -112,25 +108,5 @@ class Analyser:
             if not unscored[index]:
                 yield index, [tally.outcome() for tally in tallies.pop(index)]
 
-    def _scorer(self, files: ModelFiles) -> "Scorer":
-        if files not in self._scorers:
-            from provenance.models.scorer import load_scorer
-
-            self._scorers[files] = load_scorer(files, self._device, self._dtype)
-        return self._scorers[files]
-
-
-def _characters(spans: Iterable[Span]) -> int:
-    return sum(len(span.text) for span in spans)
-
-
-def _chunks(spans: Iterable[Span]) -> Iterator[list[Span]]:
-    chunk: list[Span] = []
-    characters = 0
-    for span in spans:
-        chunk.append(span)
-        characters += len(span.text)
-        if characters >= _CHARACTERS_AT_ONCE:
-            yield chunk
-            chunk, characters = [], 0
-    yield chunk
+    def _scorer(self, files: ModelFiles, caller: Caller) -> "Scorer":
+        return self._scorers.get(files, self._device, self._dtype, caller)

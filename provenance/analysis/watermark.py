@@ -1,12 +1,14 @@
 """A profile and its key, resolved against the model's files."""
 
 from functools import cached_property
+from pathlib import Path
 
 from tokenizers import Tokenizer
 
+from provenance.analysis.setup import model_folders
 from provenance.config.settings import Profile
 from provenance.errors import ProvenanceError
-from provenance.models.files import find_model
+from provenance.models.files import ModelFiles
 from provenance.models.tokenizer import load_tokenizer, require_same_ids
 from provenance.schemes.green import GreenScheme
 from provenance.schemes.green_lists import GreenLists
@@ -16,12 +18,13 @@ _USUAL_SAMPLING = Sampling(temperature=0.7, top_k=50, top_p=0.95)
 
 
 class Watermark:
-    def __init__(self, profile: Profile, key: int, download: bool = False) -> None:
+    def __init__(self, profile: Profile, key: int, folders: dict[str, str] | None = None) -> None:
         self.profile = profile
         self.key = key
-        name = profile.scorer_name
-        self.scorer_files = find_model(name, weights=True, download=download) if name else None
-        self.files = find_model(profile.model, weights=False)
+        folders = folders or model_folders(profile)
+        files = {name: ModelFiles(name, Path(folder)) for name, folder in folders.items()}
+        self.files = files[profile.model]
+        self.scorer_files = files[profile.scorer_name] if profile.scorer_name else None
 
     @cached_property
     def tokenizer(self) -> Tokenizer:

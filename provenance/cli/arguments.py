@@ -15,14 +15,20 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     return parser.parse_args(words, argparse.Namespace(pathspecs=pathspecs, repository=Path()))
 
 
-def add_scoring_options(parser: argparse.ArgumentParser) -> None:
+def add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, metavar="FILE", help="read settings from FILE")
     parser.add_argument("--download", action="store_true", help="fetch a missing model")
-    _add_output_and_device(parser)
+    _add_device(parser)
+
+
+def add_scoring_options(parser: argparse.ArgumentParser) -> None:
+    add_model_options(parser)
+    parser.add_argument("--no-daemon", action="store_true", help="score in this process")
 
 
 def add_report_options(parser: argparse.ArgumentParser) -> None:
     add_scoring_options(parser)
+    _add_format(parser)
     parser.add_argument("--all", action="store_true", help="list unflagged functions too")
     parser.add_argument(
         "--exhaustive", action="store_true", help="send every function to the scorer (the default)"
@@ -30,8 +36,11 @@ def add_report_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-cache", action="store_true", help="neither read nor write the cache")
 
 
-def _add_output_and_device(parser: argparse.ArgumentParser) -> None:
+def _add_format(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=("text", "json"), default="text")
+
+
+def _add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--device",
         type=_device,
@@ -78,7 +87,8 @@ def _parser() -> argparse.ArgumentParser:
 
     demo = command("demo", "build a small repository with marked functions, and scan it")
     demo.add_argument("folder", nargs="?", type=Path, default="provenance-demo", metavar="DIR")
-    _add_output_and_device(demo)
+    _add_device(demo)
+    _add_format(demo)
 
     check = command("check", "examine files and folders as they are on disk")
     check.add_argument(
@@ -94,6 +104,7 @@ def _parser() -> argparse.ArgumentParser:
     explain = command("explain", "show a function's evidence, token by token")
     explain.add_argument("target", metavar="FILE:FUNCTION", help="a line number will do as well")
     add_scoring_options(explain)
+    _add_format(explain)
 
     generate = command("generate", "write marked code with the profile's model")
     generate.add_argument("prompt", metavar="PROMPT", help="a request, or - for standard input")
@@ -103,5 +114,10 @@ def _parser() -> argparse.ArgumentParser:
     generate.add_argument("--watermark", metavar="NAME", help="the profile (default: the first)")
     generate.add_argument("--max-tokens", type=_positive, default=400, metavar="N")
     generate.add_argument("--seed", type=_positive, metavar="N", help="make sampling repeatable")
-    add_scoring_options(generate)
+    add_model_options(generate)
+    _add_format(generate)
+
+    daemon = command("daemon", "the warm scorer that the hook and the editor share")
+    daemon.add_argument("action", choices=("status", "stop"))
+    _add_format(daemon)
     return parser

@@ -4,14 +4,14 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from provenance.cli.setup import open_analyser
+from provenance.cli.setup import open_measurer
 from provenance.cli.terminal import print_report, progress_bar
 from provenance.config.settings import FILE_NAME, load_settings
 from provenance.demo.project import build_project
+from provenance.escaping import printable
 from provenance.git.history import History
 from provenance.git.repository import Repository
 from provenance.jobs.scan import scan
-from provenance.reports.escaping import printable
 
 
 def run(arguments: Namespace) -> int:
@@ -25,11 +25,11 @@ def run(arguments: Namespace) -> int:
         flush=True,
     )
     settings = load_settings(folder / FILE_NAME)
-    arguments.download, arguments.no_cache = True, False
-    analyser = open_analyser(settings, arguments)
+    arguments.download, arguments.no_cache, arguments.no_daemon = True, False, True
+    measurer = open_measurer(settings, arguments)
     with Repository(folder, {"GIT_DIR": str(folder.absolute() / ".git")}) as repository:
         history = History(repository, ["HEAD"], [])
-        report = scan(history, analyser, settings.false_alarm_rate, progress_bar)
+        report = scan(history, measurer, settings.false_alarm_rate, progress_bar)
     print_report(report, arguments.format, show_all=False)
 
     command = printable(_own_command())

@@ -3,10 +3,11 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from provenance.cli.setup import open_analyser
+from provenance.cli.setup import open_measurer
 from provenance.cli.terminal import in_colour, print_json, print_lines
 from provenance.config.settings import load_settings
 from provenance.errors import ProvenanceError, UnusableSourceError
+from provenance.evidence import Caller, Priority
 from provenance.findings import Finding, Place, Verdict, judge
 from provenance.jobs.check import file_spans
 from provenance.reports.explanation import explanation_lines, explanation_object
@@ -22,8 +23,10 @@ def run(arguments: Namespace) -> int:
     except UnusableSourceError as error:
         raise ProvenanceError(f"{path}: {error}") from error
     settings = load_settings(arguments.config, Path(path), Path())
-    arguments.no_cache = True
-    evidence, tokens = open_analyser(settings, arguments).explain(span)
+    arguments.no_cache = False
+    evidence, tokens = open_measurer(settings, arguments).explain(
+        span.excerpt, Caller(Priority.EDIT)
+    )
     found = Finding(Place.of(path, span), evidence)
     [found] = judge([[found]], settings.false_alarm_rate) or [
         replace(found, verdict=Verdict.TOO_SHORT)

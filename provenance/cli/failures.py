@@ -3,17 +3,15 @@
 import logging
 import os
 import sys
-import traceback
 from collections.abc import Callable
 
-from provenance.errors import ProvenanceError
-from provenance.reports.escaping import printable
+from provenance.errors import describe
 
 ERROR = 2
 INTERRUPTED = 130
 
 
-def run_guarded(command: Callable[[], int]) -> int:
+def run_guarded(command: Callable[[], int], status_on_error: int = ERROR) -> int:
     logging.basicConfig(format="provenance: %(message)s")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     try:
@@ -23,16 +21,8 @@ def run_guarded(command: Callable[[], int]) -> int:
         return INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return ERROR
+        return status_on_error
     except Exception as error:
         print(f"provenance: error: {describe(error)}", file=sys.stderr)
-        return ERROR
+        return status_on_error
     return status
-
-
-def describe(error: Exception) -> str:
-    if isinstance(error, ProvenanceError | OSError):
-        return printable(str(error), keep="\n")
-    # Another library's message might quote a key, so a bug is told by its type and place.
-    places = "".join(traceback.format_tb(error.__traceback__))
-    return f"unexpected {type(error).__name__}. Please report it, with these lines:\n{places}"

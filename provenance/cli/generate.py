@@ -3,12 +3,13 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
+from provenance.analysis.setup import model_folders
 from provenance.analysis.watermark import Watermark
 from provenance.cli.terminal import print_json, progress_bar
 from provenance.config.keys import find_key
 from provenance.config.settings import load_settings
 from provenance.errors import ProvenanceError
-from provenance.reports.escaping import printable
+from provenance.escaping import printable
 
 
 def run(arguments: Namespace) -> int:
@@ -18,7 +19,9 @@ def run(arguments: Namespace) -> int:
     if not prompt.strip():
         raise ProvenanceError("the prompt is empty. Say what to write.")
     writing = replace(profile, scorer=profile.model)
-    watermark = Watermark(writing, find_key(profile.name), arguments.download)
+    watermark = Watermark(
+        writing, find_key(profile.name), model_folders(writing, arguments.download)
+    )
 
     from provenance.models.generation import Writer
 

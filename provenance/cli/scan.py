@@ -1,7 +1,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from provenance.cli.setup import open_analyser
+from provenance.cli.setup import open_measurer
 from provenance.cli.terminal import print_report, progress_bar
 from provenance.config.settings import load_settings
 from provenance.git.history import History
@@ -13,7 +13,7 @@ def run(arguments: Namespace) -> int:
     with Repository(Path()) as repository:
         history = History(repository, arguments.revisions, arguments.pathspecs)
         settings = load_settings(arguments.config, Path())
-        analyser = open_analyser(settings, arguments)
-        report = scan(history, analyser, settings.false_alarm_rate, progress_bar)
+        measurer = open_measurer(settings, arguments)
+        report = scan(history, measurer, settings.false_alarm_rate, progress_bar)
     print_report(report, arguments.format, arguments.all)
     return report.exit_status

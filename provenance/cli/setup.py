@@ -1,20 +1,18 @@
-"""From arguments to an analyser."""
+"""From arguments to something that measures."""
 
 from argparse import Namespace
 
-from provenance.analysis.analyser import Analyser
-from provenance.analysis.watermark import Watermark
-from provenance.cache import Cache
-from provenance.config.folders import cache_folder
-from provenance.config.keys import find_key
+from provenance.analysis.setup import Setup
 from provenance.config.settings import Settings
+from provenance.daemon.client import choose_measurer
+from provenance.evidence import Measurer
 
 
-def open_analyser(settings: Settings, arguments: Namespace) -> Analyser:
-    keys = [find_key(profile.name) for profile in settings.profiles]
-    watermarks = [
-        Watermark(profile, key, arguments.download)
-        for profile, key in zip(settings.profiles, keys, strict=True)
-    ]
-    cache = Cache(None if arguments.no_cache else cache_folder())
-    return Analyser(watermarks, cache, arguments.device, settings.dtype)
+def find_setup(settings: Settings, arguments: Namespace) -> Setup:
+    return Setup.find(settings, arguments.device, arguments.download, not arguments.no_cache)
+
+
+def open_measurer(settings: Settings, arguments: Namespace) -> Measurer:
+    setup = find_setup(settings, arguments)
+    # Without a model there is too little to keep warm to leave a process behind for it.
+    return choose_measurer(setup, in_process=arguments.no_daemon or not setup.has_scorer)

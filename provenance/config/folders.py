@@ -1,6 +1,7 @@
 """Where the user's own files live."""
 
 import os
+import tempfile
 from pathlib import Path
 
 import platformdirs
@@ -14,3 +15,14 @@ def cache_folder() -> Path:
     if chosen := os.environ.get("PROVENANCE_CACHE_DIR"):
         return Path(chosen).expanduser().absolute()
     return platformdirs.user_cache_path("provenance", appauthor=False)
+
+
+def write_privately(path: Path, text: str) -> None:
+    """Readable by the owner alone, and never seen half written."""
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent)
+    try:
+        with open(descriptor, "w", encoding="utf-8") as file:
+            file.write(text)
+        os.replace(temporary, path)
+    finally:
+        Path(temporary).unlink(missing_ok=True)

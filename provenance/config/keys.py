@@ -4,11 +4,16 @@ import os
 import re
 from pathlib import Path
 
-from provenance.config.folders import config_folder
+from provenance.config.folders import config_folder, write_privately
 from provenance.errors import ProvenanceError
 
+NAME_PATTERN = r"(?a)\w[\w.-]{0,63}"
 DEMO_NAME = "provenance-demo"
 _DEMO_KEY = 7_320_508_075_688_773
+
+
+class NoKeyError(ProvenanceError):
+    pass
 
 
 def key_file(name: str) -> Path:
@@ -28,13 +33,23 @@ def find_key(name: str) -> int:
             return _parse(text, variable)
     path = key_file(name)
     if not path.exists():
-        raise ProvenanceError(
+        raise NoKeyError(
             f"no key for the watermark '{name}'. Set {key_variable(name)} or PROVENANCE_KEY, "
             f"or put the key in {path}, readable by you alone (chmod 600)."
         )
     if os.name == "posix" and path.stat().st_mode & 0o077:
         raise ProvenanceError(f"others can read the key file. Run: chmod 600 {path}")
     return _parse(path.read_text(encoding="utf-8-sig", errors="replace"), str(path))
+
+
+def store_key(name: str, text: str) -> None:
+    """Write the key file in one step, readable by its owner alone."""
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise ProvenanceError(f"'{name}' is not a watermark's name.")
+    _parse(text, "the input")
+    path = key_file(name)
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_privately(path, text.strip() + "\n")
 
 
 def _parse(text: str, origin: str) -> int:

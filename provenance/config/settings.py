@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from provenance.config.folders import config_folder
-from provenance.config.keys import key_variable
+from provenance.config.keys import NAME_PATTERN, key_variable
 from provenance.errors import ProvenanceError
 from provenance.schemes.presets import PRESETS, Preset
 
@@ -106,7 +106,7 @@ _TOP_RULES = {
     ),
 }
 _PROFILE_RULES = {
-    "name": _text("up to 64 letters, digits, dots, '-' or '_'", r"(?a)\w[\w.-]{0,63}"),
+    "name": _text("up to 64 letters, digits, dots, '-' or '_'", NAME_PATTERN),
     "generator": _one_of(PRESETS),
     "model": _MODEL,
     "scorer": _MODEL,

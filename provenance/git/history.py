@@ -1,17 +1,14 @@
 """The versions of functions that a range of commits brought in."""
 
-import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from provenance.errors import ProvenanceError, UnusableSourceError
-from provenance.git.lineage import Located, ancestors
-from provenance.git.repository import Change, Commit, Entry, Repository
-from provenance.source.files import SOURCE_SUFFIXES, bytes_needed, may_be_python, read_spans, suffix
+from provenance.errors import ProvenanceError
+from provenance.git.blobs import Blobs, Located
+from provenance.git.lineage import ancestors
+from provenance.git.repository import Change, Commit, Repository
 from provenance.source.spans import Span
-
-_PARSED_BLOBS_KEPT = 128
 
 
 class Version(NamedTuple):
@@ -37,12 +34,13 @@ class History:
         self._tips = repository.tips(revisions)
         self.shallow_boundary = set(filter(repository.is_shallow_boundary, self.commits))
         self._paths = self._matching_paths(pathspecs) if pathspecs else None
+        self._blobs = Blobs(repository)
         self.skipped: dict[str, str] = {}
+        self._ignore_reasons: dict[int, str | None] = {}
         self._seen: set[bytes] = set()
         self._seen_in_paths: set[bytes] = set()
         self._lineages: dict[tuple[str, str, bytes], int] = {}
         self._new_lineages = itertools.count()
-        self._parse = functools.lru_cache(_PARSED_BLOBS_KEPT)(self._read)
 
     def walk(self) -> Iterator[list[Version]]:
         """For each commit, its new versions, in any path: they may move into the chosen ones."""
@@ -56,6 +54,10 @@ class History:
         """Whether this text was ever in the chosen paths. Ask after the walk."""
         return self._paths is None or version.span.fingerprint in self._seen_in_paths
 
+    def last_ignore_reason(self, version: Version) -> str | None:
+        """From the function's ignore comment when it was last seen. Ask after the walk."""
+        return self._ignore_reasons[version.lineage]
+
     def survivors(self) -> Iterator[tuple[int | None, Located]]:
         """What the tips hold, each with its lineage if the walk met it."""
         for item in self._everything_in(self._tips if self.commits else []):
@@ -64,14 +66,21 @@ class History:
     def _versions(self, commit: Commit | None, changes: list[Change]) -> list[Version]:
         gone: list[Located] = []
         arrived: list[Located] = []
+        present: list[Located] = []
         for change in changes:
-            before = {item.key: item for entry in change.before for item in self._spans(entry)}
-            after = {item.key: item for item in self._spans(change.after)}
-            self._note_if_skipped(change.after)
+            before = {
+                item.key: item for entry in change.before for item in self._blobs.spans(entry)
+            }
+            after = {item.key: item for item in self._blobs.spans(change.after)}
+            is_chosen = self._paths is None or change.after.path in self._paths
+            if is_chosen and (reason := self._blobs.reason_to_skip(change.after)):
+                self.skipped[change.after.path] = reason
+            present += after.values()
             gone += (item for key, item in before.items() if key not in after)
             arrived += (item for key, item in after.items() if key not in before)
         inherited = {new.key: self._lineage(old) for new, old in ancestors(gone, arrived)}
         self._lineages.update(inherited)
+        self._ignore_reasons.update((self._lineage(it), it.span.ignore_reason) for it in present)
 
         versions = [
             Version(*item, commit, self._lineage(item), is_edit=item.key in inherited)
@@ -91,28 +100,7 @@ class History:
     def _everything_in(self, commits: Iterable[str]) -> Iterator[Located]:
         entries = (entry for commit in commits for entry in self._repository.entries(commit))
         for entry in dict.fromkeys(entries):
-            yield from self._spans(entry)
-
-    def _spans(self, entry: Entry) -> list[Located]:
-        spans = self._parse(entry) if may_be_python(entry.path) else []
-        return [] if isinstance(spans, str) else [Located(entry.path, span) for span in spans]
-
-    def _note_if_skipped(self, entry: Entry) -> None:
-        chosen = may_be_python(entry.path) and (self._paths is None or entry.path in self._paths)
-        if chosen and isinstance(reason := self._parse(entry), str):
-            self.skipped[entry.path] = reason
-
-    def _read(self, entry: Entry) -> list[Span] | str:
-        """An entry's spans, or the reason to skip it."""
-        if entry.is_link and suffix(entry.path) in SOURCE_SUFFIXES:
-            return "a symbolic link"
-        if not entry.is_file:
-            return []
-        try:
-            content = self._repository.read(entry, bytes_needed(entry.path))
-            return read_spans(entry.path, content) or []
-        except UnusableSourceError as error:
-            return str(error)
+            yield from self._blobs.spans(entry)
 
     def _matching_paths(self, pathspecs: Sequence[str]) -> set[str]:
         by_commit = self._repository.changes(self.commits, pathspecs)

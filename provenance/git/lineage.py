@@ -4,19 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
-from provenance.source.spans import Span
+from provenance.git.blobs import Located
 
 _SIMILAR = 0.5
 _MOST_RIVALS = 200
-
-
-class Located(NamedTuple):
-    path: str
-    span: Span
-
-    @property
-    def key(self) -> tuple[str, str, bytes]:
-        return self.path, self.span.name, self.span.fingerprint
 
 
 class _Rule(NamedTuple):

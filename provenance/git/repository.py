@@ -66,6 +66,7 @@ class Repository:
     def __init__(self, folder: Path, environment: Mapping[str, str] | None = None) -> None:
         if not folder.is_dir():
             raise ProvenanceError(f"{folder} is not a folder. Name a git repository.")
+        self._folder = folder
         self._git = git.Git(folder)
         self._reader: Any = None
         self._git.set_persistent_git_options(c=_SAFE_SETTINGS)
@@ -149,6 +150,30 @@ class Repository:
             _, complaint = process.communicate()
             if process.returncode:
                 raise GitError(f"git: {complaint.decode(errors='replace').strip()}")
+
+    def staged_changes(self) -> list[Change]:
+        """The files in the index that differ from every parent of the commit to come."""
+        try:
+            parents = [self.run("rev-parse", "--verify", "HEAD")]
+        except GitError:  # No commit yet.
+            parents = [self.run("hash-object", "-t", "tree", os.devnull)]
+        if (merging := self.private_path("MERGE_HEAD")).exists():
+            parents += merging.read_text().split()
+        first, *others = (self.diff("diff-index", "--cached", parent) for parent in parents)
+        return [
+            Change(sum((other[path].before for other in others), change.before), change.after)
+            for path, change in first.items()
+            if all(path in other for other in others)
+        ]
+
+    def diff(self, command: str, *arguments: str) -> dict[str, Change]:
+        fields = self.run(command, *_RAW_DIFF, *arguments, "--").split("\0")[:-1]
+        pairs = zip(fields[::2], fields[1::2], strict=True)
+        return {path: _parse_change(record, path) for record, path in pairs}
+
+    def private_path(self, name: str) -> Path:
+        """A file in this worktree's git folder."""
+        return self._folder / self.run("rev-parse", "--git-path", name)
 
     def read(self, entry: Entry, most: int) -> bytes:
         """The content, cut off after the most bytes. GitPython's own reader fails on SHA-256."""

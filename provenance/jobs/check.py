@@ -2,33 +2,60 @@
 
 import functools
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from provenance.errors import ProvenanceError, UnusableSourceError
-from provenance.findings import Finding, Place, Report, Skipped, judge
-from provenance.jobs.pipeline import Measurer, Stage, measure_all, no_progress, spooled
+from provenance.evidence import PATIENT, Caller, Excerpt, Measurer
+from provenance.findings import Finding, Ignored, Place, Report, Skipped, judge
+from provenance.jobs.pipeline import Stage, measure_all, no_progress, spooled
 from provenance.source.files import (
-    SOURCE_SUFFIXES,
     bytes_needed,
-    may_be_python,
     read_spans,
     source_spans,
 )
+from provenance.source.names import NOT_PYTHON, SOURCE_SUFFIXES, SYMBOLIC_LINK, may_be_python
 from provenance.source.spans import Span
 
 STANDARD_INPUT = "-"
 
 
 def check(
-    paths: Sequence[str], measurer: Measurer, rate: float, stage: Stage = no_progress
+    paths: Sequence[str],
+    measurer: Measurer,
+    rate: float,
+    stage: Stage = no_progress,
+    caller: Caller = PATIENT,
 ) -> Report:
-    sources = _Sources(paths)
-    with spooled(sources.spans(stage)) as replay:
-        evidence = measure_all(measurer, lambda: (span for _, span in replay()), stage)
-        places = (Place.of(path, span) for path, span in replay())
-        findings = judge(([found] for found in map(Finding, places, evidence)), rate)
-    return Report(findings, rate, sorted(sources.skipped), files=sources.examined)
+    files = Files(paths)
+    report = examine(files.spans(stage), measurer, rate, stage, caller)
+    return replace(report, skipped=sorted(files.skipped), files=files.examined)
+
+
+def examine(
+    spans: Iterable[tuple[str, Span]],
+    measurer: Measurer,
+    rate: float,
+    stage: Stage = no_progress,
+    caller: Caller = PATIENT,
+) -> Report:
+    """Test each span, given with its path, unless a comment says to ignore it."""
+    places, ignored = [], []
+
+    def excerpts() -> Iterator[Excerpt]:
+        for path, span in spans:
+            if span.ignore_reason is None:
+                places.append(Place.of(path, span))
+                yield span.excerpt
+            else:
+                ignored.append(Ignored(Place.of(path, span), span.ignore_reason))
+
+    with spooled(excerpts()) as replay:
+        evidence = measure_all(measurer, replay, stage, caller)
+    unexamined = [place for index, place in enumerate(places) if index not in evidence]
+    tests = ([Finding(places[index], found)] for index, found in evidence.items())
+    return Report(judge(tests, rate, len(unexamined)), rate, ignored=ignored, unexamined=unexamined)
 
 
 def file_spans(path: str) -> list[Span] | None:
@@ -42,7 +69,9 @@ def file_spans(path: str) -> list[Span] | None:
         raise ProvenanceError(f"cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-class _Sources:
+class Files:
+    """The Python files that paths name or hold. Reading them counts and lists what is skipped."""
+
     def __init__(self, paths: Sequence[str]) -> None:
         self.skipped: set[Skipped] = set()
         self.examined = 0
@@ -54,13 +83,13 @@ class _Sources:
                 files.setdefault(Path(file).resolve(), file)
         self._files = list(files.values())
 
-    def spans(self, stage: Stage) -> Iterator[tuple[str, Span]]:
+    def spans(self, stage: Stage = no_progress) -> Iterator[tuple[str, Span]]:
         with stage("Reading", len(self._files)) as advance:
             for path in self._files:
                 try:
                     spans = file_spans(path)
                     if spans is None and path in self._named:
-                        raise UnusableSourceError("not Python source")
+                        raise UnusableSourceError(NOT_PYTHON)
                 except UnusableSourceError as error:
                     self.skipped.add(Skipped(path, str(error)))
                 else:
@@ -83,7 +112,7 @@ class _Sources:
                 self.skipped.add(Skipped(environment.as_posix(), "a virtual environment"))
             elif path.is_symlink():
                 if path.suffix in SOURCE_SUFFIXES:
-                    self.skipped.add(Skipped(path.as_posix(), "a symbolic link"))
+                    self.skipped.add(Skipped(path.as_posix(), SYMBOLIC_LINK))
             elif may_be_python(path.name):
                 # A file that is really called "-" must not be taken for standard input.
                 yield str(path) if str(path) != STANDARD_INPUT else f"./{path}"

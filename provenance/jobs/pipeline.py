@@ -3,20 +3,17 @@
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Protocol, TypeVar
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import TypeVar
 
-from provenance.evidence import Evidence
-from provenance.source.spans import Span
+from provenance.evidence import PATIENT, Caller, Evidence, Excerpt, Measurer
+
+_CHARACTERS_AT_ONCE = 2**18
 
 Item = TypeVar("Item")
 Advance = Callable[[int], object]
 Stage = Callable[[str, int], AbstractContextManager[Advance]]
 """Opens a progress bar, given its title and total."""
-
-
-class Measurer(Protocol):
-    def measure(self, spans: Iterable[Span], progress: Advance) -> Iterator[Evidence]: ...
 
 
 def no_progress(title: str, total: int) -> AbstractContextManager[Advance]:
@@ -39,8 +36,36 @@ def spooled(items: Iterable[Item]) -> Iterator[Callable[[], Iterator[Item]]]:
         yield replay
 
 
+class OutOfTimeError(Exception):
+    """Raised by a caller's checkpoint to settle for the results so far."""
+
+
 def measure_all(
-    measurer: Measurer, spans: Callable[[], Iterable[Span]], stage: Stage
-) -> list[Evidence]:
-    with stage("Scoring", sum(len(span.text) for span in spans())) as advance:
-        return list(measurer.measure(spans(), advance))
+    measurer: Measurer,
+    excerpts: Callable[[], Iterable[Excerpt]],
+    stage: Stage,
+    caller: Caller = PATIENT,
+) -> dict[int, Evidence]:
+    """Evidence by index: all of it, unless the caller runs out of time."""
+    results: dict[int, Evidence] = {}
+    total = sum(len(excerpt.text) for excerpt in excerpts())
+    with stage("Scoring", total) as advance, suppress(OutOfTimeError):
+        for chunk in chunks(excerpts(), _CHARACTERS_AT_ONCE):
+            first = len(results)
+            for index, evidence in measurer.measure(chunk, caller):
+                results[first + index] = evidence
+                advance(len(chunk[index].text))
+    return results
+
+
+def chunks(excerpts: Iterable[Excerpt], characters: int) -> Iterator[list[Excerpt]]:
+    chunk: list[Excerpt] = []
+    filled = 0
+    for excerpt in excerpts:
+        chunk.append(excerpt)
+        filled += len(excerpt.text)
+        if filled >= characters:
+            yield chunk
+            chunk, filled = [], 0
+    if chunk:
+        yield chunk

@@ -1,8 +1,9 @@
 """Running the model over passages."""
 
 import copy
+import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
@@ -20,6 +21,8 @@ from provenance.scoring.passage import GENERIC_PROMPT, Passage
 
 _WINDOW = 1024
 _MOST_WORKERS = 4
+_THREADS = torch.get_num_threads()
+_worker = threading.local()
 
 Predictions = list[tuple[Window, Candidates]]
 
@@ -30,26 +33,33 @@ class Scorer:
         self._output = OutputLayer(model)
         config = model.config.get_text_config()
         self._room = min(_WINDOW, getattr(config, "max_position_embeddings", _WINDOW)) - len(prompt)
-        self._threads = torch.get_num_threads()
         on_cpu = model.device.type == "cpu"
-        self._workers = min(self._threads, _MOST_WORKERS) if on_cpu else 1
+        self._workers = min(_THREADS, _MOST_WORKERS) if on_cpu else 1
         self.batch_tokens = 768 if on_cpu else 16384
         self._prompt_state = self._read_prompt(prompt)
         self._unshared_prompt = prompt if self._prompt_state is None else []
+        for module in model.modules():
+            if isinstance(module, transformers.modeling_layers.GradientCheckpointingLayer):
+                module.register_forward_pre_hook(_pass_checkpoint)
 
     @property
     def device(self) -> str:
         return str(self._model.device)
 
-    def predict(self, passages: Sequence[Passage]) -> Iterator[tuple[Window, Candidates]]:
-        """The candidates for each window of each passage, as soon as they are ready."""
+    def predict(
+        self, passages: Sequence[Passage], checkpoint: Callable[[], object] = lambda: None
+    ) -> Iterator[tuple[Window, Candidates]]:
+        """The candidates for each window of each passage, as soon as they are ready.
+
+        `checkpoint` is called before each layer, so urgent work need not wait for a whole batch.
+        """
         waiting = [part for pair in enumerate(passages) for part in windows(*pair, self._room)]
         waiting.sort(key=lambda window: len(window.ids))
         # Cores do more on a batch each than on one together, unless there is little to do.
         is_bulk = sum(len(window.ids) for window in waiting) > self._workers * self.batch_tokens
         workers = self._workers if is_bulk else 1
         pool = ThreadPoolExecutor(
-            workers, initializer=torch.set_num_threads, initargs=(self._threads // workers,)
+            workers, initializer=_start_worker, initargs=(_THREADS // workers, checkpoint)
         )
         running: deque[Future[Predictions]] = deque()
         try:
@@ -60,7 +70,7 @@ class Scorer:
                 yield from running.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
-            torch.set_num_threads(self._threads)
+            torch.set_num_threads(_THREADS)
 
     def _run_within_memory(self, batch: list[Window]) -> Predictions:
         try:
@@ -80,6 +90,7 @@ class Scorer:
 
     @torch.inference_mode()
     def _run(self, batch: list[Window]) -> Predictions:
+        _pass_checkpoint()
         # Padding goes on the right, where a causal model cannot see it.
         rows = [self._unshared_prompt + window.ids for window in batch]
         ids = np.zeros((len(rows), max(map(len, rows))), dtype=np.int64)
@@ -136,6 +147,17 @@ class Scorer:
 def load_scorer(files: ModelFiles, device: str, dtype: str) -> Scorer:
     prompt = load_tokenizer(files).encode(GENERIC_PROMPT).ids
     return Scorer(load_model(files, device, dtype), prompt)
+
+
+def _start_worker(threads: int, checkpoint: Callable[[], object]) -> None:
+    torch.get_num_threads()  # Or torch later resets this thread to the last count set anywhere.
+    torch.set_num_threads(threads)
+    _worker.checkpoint = checkpoint
+
+
+def _pass_checkpoint(*_: object) -> None:
+    if checkpoint := getattr(_worker, "checkpoint", None):
+        checkpoint()
 
 
 def _is_out_of_memory(error: Exception) -> bool:

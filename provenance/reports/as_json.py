@@ -11,6 +11,8 @@ def report_object(report: Report, show_all: bool) -> dict[str, Any]:
         "functions": len(report.findings),
         **{verdict.replace("-", "_"): counts[verdict] for verdict in Verdict},
         "skipped": [skipped._asdict() for skipped in report.skipped],
+        "ignored": [_place(place) | {"reason": reason} for place, reason in report.ignored],
+        "unexamined": list(map(_place, report.unexamined)),
         "false_alarm_rate": report.false_alarm_rate,
         "expected_by_chance": round(report.expected_by_chance, 12),
     }

@@ -2,18 +2,18 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from rich.text import Text
 
+from provenance.escaping import line_start, printable
 from provenance.evidence import TokenEvidence
 from provenance.findings import Finding
 from provenance.reports.as_json import finding_object
-from provenance.reports.escaping import line_start, printable
+from provenance.reports.heat import Piece, pieces
 from provenance.reports.text import finding_line
 from provenance.source.spans import Span
 
-_SLIGHT, _STRONG = 0.2, 0.8
 _LEGEND = {
     "strongly for": "black on green3",
     "for": "black on dark_sea_green2",
@@ -21,31 +21,6 @@ _LEGEND = {
     "strongly against": "black on light_coral",
 }
 _MARKS = dict(zip(_LEGEND, "#+-=", strict=True))
-
-
-class Piece(NamedTuple):
-    text: str
-    line: int
-    evidence: float
-
-    @property
-    def level(self) -> str | None:
-        if abs(self.evidence) < _SLIGHT:
-            return None
-        direction = "for" if self.evidence > 0 else "against"
-        return f"strongly {direction}" if abs(self.evidence) >= _STRONG else direction
-
-
-def pieces(span: Span, tokens: Sequence[TokenEvidence]) -> Iterator[Piece]:
-    """The span's whole text. A character that takes several tokens gets their sum."""
-    evidence = {0: 0.0}
-    for start, value in tokens:
-        evidence[start] = evidence.get(start, 0.0) + value
-    numbers = list(itertools.chain(*span.lines))
-    row = 0
-    for start, end in itertools.pairwise([*evidence, len(span.text)]):
-        yield Piece(span.text[start:end], numbers[row], evidence[start])
-        row += span.text.count("\n", start, end)
 
 
 def explanation_object(
@@ -64,7 +39,7 @@ def explanation_lines(
     """Without colour, a line of marks goes under each line of source."""
     yield finding_line(found)
     yield Text()
-    indent = Piece(span.above.rpartition("\n")[2], span.start_line, 0)
+    indent = Piece(span.excerpt.above.rpartition("\n")[2], span.start_line, 0)
     rows: list[list[tuple[str, str | None]]] = [[]]
     for piece in (indent, *pieces(span, tokens)):
         for number, part in enumerate(piece.text.split("\n")):

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from provenance.escaping import line_start
 from provenance.findings import Finding, Past, Place, Report, Verdict
-from provenance.reports.escaping import line_start
 
 _STYLES = {
     Verdict.WATERMARKED: "bold magenta",
@@ -23,9 +23,13 @@ def report_lines(report: Report, show_all: bool) -> Iterator[Text]:
             yield Text("    " + _past(found.past, found.place), style="dim")
     for path, reason in report.skipped:
         yield Text.assemble((line_start(path), "bold"), ": skipped: ", line_start(reason))
-    if shown or report.skipped:
+    for place, reason in report.ignored if show_all else ():
+        yield _place_line(place, Text("ignored", "dim"), line_start(reason) or "no reason given")
+    for place in report.unexamined:
+        yield _place_line(place, Text("not examined", "bold red"), "out of time")
+    if shown or report.skipped or report.unexamined:
         yield Text()
-    yield from map(Text, _closing(report))
+    yield from map(Text, closing_lines(report))
 
 
 def finding_line(found: Finding) -> Text:
@@ -35,12 +39,12 @@ def finding_line(found: Finding) -> Text:
         details = f"p = {evidence.p_value:.2g}, {details}"
     if found.verdict.is_flag:
         details += f", watermark '{evidence.watermark}'"
-    return Text.assemble(
-        (f"{_where(place)}:{place.column}:", "bold"),
-        " ",
-        (found.verdict, _STYLES[found.verdict]),
-        f" {line_start(place.name)} ({details})",
-    )
+    return _place_line(place, Text(found.verdict, _STYLES[found.verdict]), details)
+
+
+def _place_line(place: Place, state: Text, details: str) -> Text:
+    where = (f"{_where(place)}:{place.column}:", "bold")
+    return Text.assemble(where, " ", state, f" {line_start(place.name)} ({details})")
 
 
 def counted(number: int, noun: str) -> str:
@@ -69,7 +73,7 @@ def _past(past: Past, place: Place) -> str:
     return "; ".join(parts)
 
 
-def _closing(report: Report) -> Iterator[str]:
+def closing_lines(report: Report) -> Iterator[str]:
     counts = report.counts
     functions = sum(found.place.is_function for found in report.findings)
     examined = counted(functions, "function")
@@ -84,10 +88,13 @@ def _closing(report: Report) -> Iterator[str]:
         f"{counts[Verdict.POSSIBLE]:,} possible, {counts[Verdict.NOT_DETECTED]:,} not detected, "
         f"{counts[Verdict.TOO_SHORT]:,} too short."
     )
+    ignored = f" and ignored {counted(len(report.ignored), 'function')}" if report.ignored else ""
     expected = float(f"{report.expected_by_chance:.2g}")
     yield (
-        f"Skipped {counted(len(report.skipped), 'file')}. Expected by chance: {expected:g} "
+        f"Skipped {counted(len(report.skipped), 'file')}{ignored}. Expected by chance: {expected:g} "
         f"flags at p <= {report.false_alarm_rate:g}."
     )
+    if report.unexamined:
+        yield f"Ran out of time before {len(report.unexamined):,} more. Try `provenance check`."
     if report.shallow:
         yield "This clone is shallow. For the whole history, run `git fetch --unshallow`."

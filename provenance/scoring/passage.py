@@ -1,4 +1,4 @@
-"""A span as tokens."""
+"""An excerpt as tokens."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from provenance.source.spans import Span
+from provenance.evidence import Excerpt
 
 GENERIC_PROMPT = "Here is the Python function:\n\n```python"
 CONTEXT_TOKENS = 32
@@ -16,10 +16,10 @@ CONTEXT_TOKENS = 32
 @dataclass(frozen=True)
 class Passage:
     context: list[int]
-    """Read by the model and not scored. Ends with the span's first token, so is never empty."""
+    """Read by the model and not scored. Ends with the excerpt's first token, so is never empty."""
     tokens: list[int]
     starts: list[int]
-    """Where each token begins in the span's text."""
+    """Where each token begins in the excerpt's text."""
     signature_tokens: int = 0
     head_tokens: int = 0
     """Tokens up to the end of the docstring, or else of the signature."""
@@ -30,17 +30,17 @@ class Passage:
         return np.lib.stride_tricks.sliding_window_view(np.array(before, dtype=np.int64), width)
 
 
-def tokenize(span: Span, tokenizer: Tokenizer) -> Passage:
+def tokenize(excerpt: Excerpt, tokenizer: Tokenizer) -> Passage:
     """Encoded along with the text above, so that tokens break where they do in the file."""
-    encoding = tokenizer.encode(span.above + span.text, add_special_tokens=False)
+    encoding = tokenizer.encode(excerpt.above + excerpt.text, add_special_tokens=False)
     ids = encoding.ids
-    starts = [start - len(span.above) for start, _ in encoding.offsets]
+    starts = [start - len(excerpt.above) for start, _ in encoding.offsets]
     first = max(bisect_left(starts, 1), 1)
     starts = starts[first:]
     return Passage(
         context=ids[:first][-CONTEXT_TOKENS:],
         tokens=ids[first:],
         starts=starts,
-        signature_tokens=bisect_left(starts, span.signature_length),
-        head_tokens=bisect_left(starts, span.head_length),
+        signature_tokens=bisect_left(starts, excerpt.signature_length),
+        head_tokens=bisect_left(starts, excerpt.head_length),
     )

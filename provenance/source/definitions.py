@@ -21,9 +21,7 @@ _CONTAINERS = _DEFINITIONS | {
 }  # fmt: skip
 _HEADER = re.compile(r"[ \t\f]*(?:(class)|(?:async\s+)?def)\s+(\w+)")
 _ENDS_NO_BLOCK = re.compile(rb"\s*(?:[#)\]}]|$)|([<=>|])\1{6}")
-_STRING_OR_COMMENT = re.compile(
-    rb"""#.*|('''|\"\"\")(?s:\\.|(?!\1).)*+\1|(['"])(?:\\.|(?!\2).)*+"""
-)
+STRING_OR_COMMENT = re.compile(rb"""#.*|('''|\"\"\")(?s:\\.|(?!\1).)*+\1|(['"])(?:\\.|(?!\2).)*+""")
 
 
 class Definition(NamedTuple):
@@ -123,7 +121,7 @@ def _repair(
 
 def _indented_blocks(source: bytes, lines: list[bytes]) -> Iterator[tuple[int, int, re.Match[str]]]:
     """First row, last row and header of each block that opens with `def` or `class`."""
-    without_strings = _STRING_OR_COMMENT.sub(
+    without_strings = STRING_OR_COMMENT.sub(
         lambda text: b"#" if text[0][:1] == b"#" else b"'" + b"\n)" * text[0].count(b"\n"), source
     ).split(b"\n")
     open_blocks: list[tuple[int, re.Match[str]]] = []

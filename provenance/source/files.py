@@ -1,40 +1,29 @@
 """From the bytes of a file to the spans in it."""
 
 import json
-import os
 import re
 import tokenize
 from collections.abc import Iterator
 
 from provenance.errors import UnusableSourceError
+from provenance.source.names import NOT_PYTHON, NOTEBOOK_SUFFIX, may_be_python, suffix
 from provenance.source.spans import Span, find_spans
 
 MAX_SOURCE_BYTES = 2 * 2**20
 MAX_NOTEBOOK_BYTES = 32 * 2**20
-SOURCE_SUFFIXES = (".py", ".pyi", ".pyw")
-_NOTEBOOK_SUFFIX = ".ipynb"
 _SHEBANG = re.compile(rb"(\xef\xbb\xbf)?#!.*\b(python|pypy|uv run)")
-
-
-def may_be_python(path: str) -> bool:
-    """Going by the name alone. A file without a suffix still needs a Python shebang."""
-    return suffix(path) in (*SOURCE_SUFFIXES, _NOTEBOOK_SUFFIX, "")
-
-
-def suffix(path: str) -> str:
-    return os.path.splitext(path)[1].lower()
 
 
 def bytes_needed(path: str) -> int:
     """Enough to hold the file, or to know that it is past the limit."""
-    return 1 + (MAX_NOTEBOOK_BYTES if suffix(path) == _NOTEBOOK_SUFFIX else MAX_SOURCE_BYTES)
+    return 1 + (MAX_NOTEBOOK_BYTES if suffix(path) == NOTEBOOK_SUFFIX else MAX_SOURCE_BYTES)
 
 
 def read_spans(path: str, data: bytes) -> list[Span] | None:
     """The spans of a file, or None if it is not Python."""
     if not may_be_python(path) or not (suffix(path) or _SHEBANG.match(data[:256])):
         return None
-    if suffix(path) != _NOTEBOOK_SUFFIX:
+    if suffix(path) != NOTEBOOK_SUFFIX:
         return source_spans(data)
     _check_size(len(data), MAX_NOTEBOOK_BYTES)
     return [span for number, text in _code_cells(data) for span in text_spans(text, number)]
@@ -69,7 +58,7 @@ def _code_cells(data: bytes) -> Iterator[tuple[int, str]]:
         notebook = json.loads(data)
         language = notebook.get("metadata", {}).get("kernelspec", {}).get("language", "python")
         if not language.lower().startswith("python"):
-            raise UnusableSourceError(f"a notebook in {language}, not Python")
+            raise UnusableSourceError(NOT_PYTHON)
         for number, cell in enumerate(notebook["cells"], start=1):
             if cell["cell_type"] == "code":
                 yield number, "".join(cell["source"])

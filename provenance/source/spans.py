@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from provenance.evidence import Excerpt
 from provenance.source.definitions import Definition, find_definitions
+from provenance.source.ignores import ignore_reason, is_ignore_line
 
 MODULE = "<module>"
 CONTEXT_CHARACTERS = 256
@@ -26,12 +28,13 @@ class Span:
     cell: int | None
     column: int
     """Characters before the name, or before the first statement."""
-    above: str
-    """The bounded context that the model reads first. Ends with the text's indentation."""
-    text: str
-    signature_length: int = 0
-    head_length: int = 0
-    """Characters up to the end of the docstring, or else of the signature."""
+    excerpt: Excerpt
+    ignore_reason: str | None
+    """From a `# provenance: ignore` comment."""
+
+    @property
+    def text(self) -> str:
+        return self.excerpt.text
 
     @property
     def start_line(self) -> int:
@@ -100,10 +103,12 @@ class _File:
         return not line.strip() or bool(row < 2 and _SHEBANG_OR_CODING.match(line))
 
     def without_margins(self, rows: range) -> range:
-        """Less blank lines at both ends, and decorators that still wait for their function."""
+        """Less blank lines at both ends, and last lines that speak of the function below."""
         while rows and not self.lines[rows[0]].strip():
             rows = rows[1:]
-        while rows and self.lines[rows[-1]].strip()[:1] in ("", "@"):
+        while rows and (
+            self.lines[rows[-1]].strip()[:1] in ("", "@") or is_ignore_line(self.lines[rows[-1]])
+        ):
             rows = rows[:-1]
         return rows
 
@@ -116,8 +121,8 @@ class _File:
             end_line=rows.stop,
             cell=self._cell,
             column=indent,
-            above=self._above(rows[0]),
-            text=self._text([rows]),
+            excerpt=Excerpt(self._above(rows[0]), self._text([rows])),
+            ignore_reason=ignore_reason(self.lines, rows[:1]),
         )
 
     def function(self, name: str, found: Definition, parts: list[range]) -> Span:
@@ -129,10 +134,15 @@ class _File:
             end_line=found.end_row + 1,
             cell=self._cell,
             column=header.end() if header else self._indent(found.row),
-            above=self._above(found.row),
-            text=self._text(parts),
-            signature_length=len(self._text([range(found.row, found.signature_end_row + 1)])),
-            head_length=len(self._text([range(found.row, found.docstring_end_row + 1)])),
+            excerpt=Excerpt(
+                self._above(found.row),
+                self._text(parts),
+                len(self._text([range(found.row, found.signature_end_row + 1)])),
+                len(self._text([range(found.row, found.docstring_end_row + 1)])),
+            ),
+            ignore_reason=ignore_reason(
+                self.lines, range(found.decorator_row, found.signature_end_row + 1)
+            ),
         )
 
     def _indent(self, row: int) -> int:

@@ -1,0 +1,3 @@
+from provenance_hooks.main import main
+
+raise SystemExit(main())

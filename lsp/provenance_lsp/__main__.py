@@ -1,0 +1,3 @@
+from provenance_lsp.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,43 @@
+"""`provenance-lsp`."""
+
+import argparse
+import os
+import sys
+
+from provenance.cli.arguments import add_scoring_options
+from provenance.cli.failures import run_guarded
+from provenance.config.keys import store_key
+from provenance.daemon.client import in_ci
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="provenance-lsp", description="The language server.")
+    parser.add_argument("--stdio", action="store_true", help="the only transport, and the default")
+    parser.add_argument(
+        "--set-key", metavar="NAME", help="store standard input as this watermark's key, and exit"
+    )
+    add_scoring_options(parser)
+    arguments = parser.parse_args()
+    return run_guarded(
+        lambda: _set_key(arguments.set_key) if arguments.set_key else _serve(arguments)
+    )
+
+
+def _set_key(name: str) -> int:
+    store_key(name, sys.stdin.read())
+    return 0
+
+
+def _serve(arguments: argparse.Namespace) -> int:
+    # From here on, whatever any library prints goes to standard error.
+    protocol = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    if arguments.no_daemon or in_ci():
+        import numpy  # noqa: F401  On Windows it can hang once another thread reads the input.
+
+    from provenance_lsp.server import create_server
+
+    create_server(arguments).start_io(sys.stdin.buffer, protocol)
+    sys.stderr.flush()
+    os._exit(0)  # Scoring threads have nothing to save, and the editor should not wait for them.

@@ -1,0 +1,130 @@
+"""Keeping each open document's findings up to date."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from provenance.analysis.setup import Setup
+from provenance.errors import UnusableSourceError, describe
+from provenance.evidence import Caller, Evidence, Excerpt, Measurer, Priority
+from provenance.jobs.pipeline import chunks
+from provenance_lsp.documents import Document, Snapshot
+from provenance_lsp.editor import Editor
+from provenance_lsp.projects import Project, Projects, Status
+from provenance_lsp.threads import in_thread
+
+DEBOUNCE_SECONDS = 0.3
+_CHARACTERS_AT_ONCE = 1500
+
+Result = TypeVar("Result")
+
+
+class Scoring:
+    def __init__(self, editor: Editor, projects: Projects, may_download: bool) -> None:
+        self._editor = editor
+        self._projects = projects
+        self._may_download = may_download
+        self._downloading = asyncio.Lock()
+        self._background = asyncio.Lock()
+        self.documents: dict[str, Document] = {}
+
+    def refresh(self, document: Document, is_edit: bool = False) -> None:
+        """Work on an earlier version is dropped."""
+        if document.task:
+            document.task.cancel()
+        document.task = asyncio.create_task(self._refresh(document, is_edit))
+
+    def close(self, uri: str) -> None:
+        if (document := self.documents.pop(uri, None)) and document.task:
+            document.task.cancel()
+
+    async def download(self, folder: Path | None) -> Project:
+        async with self._downloading:
+            with self._editor.progress("downloading the model"):
+                return await self._projects.current(folder, download=True)
+
+    async def ask(
+        self, setup: Setup, priority: Priority, work: Callable[[Measurer, Caller], Result]
+    ) -> Result:
+        """Run work in a thread, and show progress for as long as it waits for a model."""
+        loop, loading = asyncio.get_running_loop(), ExitStack()
+        names = tuple(profile.name for profile in setup.settings.profiles)
+        is_over = False
+
+        def show(device: str | None) -> None:
+            loading.close()
+            if device:
+                self._editor.show_status(Status("ready", device, names))
+            elif not is_over:
+                self._editor.show_status(Status("loading", "loading the model", names))
+                loading.enter_context(self._editor.progress("loading the model"))
+
+        def run(checkpoint: Callable[[], None]) -> Result:
+            caller = Caller(priority, checkpoint, partial(loop.call_soon_threadsafe, show))
+            return work(self._projects.measurer(setup), caller)
+
+        try:
+            return await in_thread(run)
+        finally:
+            is_over = True
+            loading.close()
+
+    async def _refresh(self, document: Document, is_edit: bool) -> None:
+        await asyncio.sleep(DEBOUNCE_SECONDS if is_edit else 0)
+        project = await self._projects.current(document.folder)
+        if project.status.state == "no-model" and self._may_download:
+            project = await self.download(document.folder)
+        had_results = bool(document.results)
+        document.use(project)
+        try:
+            if project.setup:
+                await self._score(document, project, project.setup, is_edit)
+                return
+            self._set_status(document, project.status)
+        except UnusableSourceError as error:
+            name = document.uri.rpartition("/")[2]
+            self._set_status(document, project.with_state("error", f"{name} is skipped: {error}"))
+        except Exception as error:
+            self._set_status(document, project.with_state("error", describe(error)))
+        if had_results or document.results:
+            document.results = []
+            self._editor.publish(document)
+
+    async def _score(
+        self, document: Document, project: Project, setup: Setup, is_edit: bool
+    ) -> None:
+        snapshot = await in_thread(lambda _: Snapshot.of(document.version, document.text))
+        excerpts = [span.excerpt for span in document.take(snapshot)]
+        if is_edit and excerpts:
+            await self._measure(document, setup, excerpts[:1], Priority.EDIT)
+            del excerpts[0]
+        elif is_edit or not excerpts:
+            self._editor.publish(document)
+
+        for chunk in chunks(excerpts, _CHARACTERS_AT_ONCE):
+            async with self._background:
+                await self._measure(document, setup, chunk, Priority.OPEN_FILE)
+
+        self._set_status(document, None)
+        if not setup.has_scorer:
+            self._editor.show_status(project.with_state("ready", "tokenizer only"))
+        elif not is_edit:  # The cache may have had every answer, and the next edit should not wait.
+            await self.ask(setup, Priority.OPEN_FILE, lambda it, caller: it.warm_up(caller))
+
+    async def _measure(
+        self, document: Document, setup: Setup, excerpts: list[Excerpt], priority: Priority
+    ) -> None:
+        def measure(measurer: Measurer, caller: Caller) -> list[tuple[Excerpt, Evidence]]:
+            return [(excerpts[index], found) for index, found in measurer.measure(excerpts, caller)]
+
+        document.learn(await self.ask(setup, priority, measure))
+        self._editor.publish(document)
+
+    def _set_status(self, document: Document, status: Status | None) -> None:
+        document.status = status
+        self._editor.keep_problems(other.status for other in self.documents.values())
+        if status:
+            self._editor.show_status(status)

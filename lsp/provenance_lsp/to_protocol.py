@@ -1,0 +1,89 @@
+"""From findings to protocol types. Columns are converted here and nowhere else."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from lsprotocol import types
+from pygls.workspace import PositionCodec
+
+from provenance.evidence import TokenEvidence
+from provenance.findings import Finding, Verdict
+from provenance.reports.heat import pieces
+from provenance.source.ignores import COMMENT
+from provenance.source.spans import Span
+from provenance_lsp.documents import Document
+from provenance_lsp.wording import headline
+
+TOGGLE_HEAT_MAP = "provenance.toggleHeatMap"
+_SEVERITIES = {
+    Verdict.WATERMARKED: types.DiagnosticSeverity.Information,
+    Verdict.POSSIBLE: types.DiagnosticSeverity.Hint,
+}
+
+
+class Converter:
+    def __init__(self, document: Document, codec: PositionCodec) -> None:
+        self._document = document
+        self._lines = document.snapshot.lines
+        self._codec = codec
+
+    def flags(self) -> list[tuple[Span, Finding]]:
+        return [(span, found) for span, found in self._document.results if found.verdict.is_flag]
+
+    def name_range(self, span: Span) -> types.Range:
+        """For code outside functions, its first line."""
+        first_line = span.text.partition("\n")[0]
+        return self._range(
+            span.start_line, span.column, span.own_name if span.is_function else first_line
+        )
+
+    def diagnostic(self, span: Span, found: Finding) -> types.Diagnostic:
+        return types.Diagnostic(
+            self.name_range(span),
+            headline(found),
+            severity=_SEVERITIES[found.verdict],
+            code=found.verdict.value,
+            source="provenance",
+            data={"p_value": found.evidence.p_value, "tokens": found.evidence.tokens},
+        )
+
+    def code_lens(self, span: Span) -> types.CodeLens:
+        line = span.start_line - 1
+        verb = "Hide" if self._document.heat_map_line == line else "Show"
+        arguments = [self._document.uri, line]
+        command = types.Command(f"{verb} watermark evidence", TOGGLE_HEAT_MAP, arguments=arguments)
+        return types.CodeLens(self.name_range(span), command)
+
+    def ignore_action(self, span: Span, found: Finding) -> types.CodeAction:
+        row = span.start_line - 1
+        line = self._lines[row].removeprefix("\ufeff")
+        start = self._range(span.start_line, 0, "")
+        line_end = re.search(r"\r\n|\r|\n", self._document.text)
+        comment = f"{line[: len(line) - len(line.lstrip())]}{COMMENT} reviewed"
+        edit = types.TextEdit(start, comment + (line_end[0] if line_end else "\n"))
+        return types.CodeAction(
+            f"Ignore with `{COMMENT}`",
+            kind=types.CodeActionKind.QuickFix,
+            diagnostics=[self.diagnostic(span, found)],
+            edit=types.WorkspaceEdit(changes={self._document.uri: [edit]}),
+        )
+
+    def heat_map(self, span: Span, tokens: list[TokenEvidence]) -> Iterator[dict[str, Any]]:
+        numbers = itertools.chain(*span.lines)
+        line, column = next(numbers), len(span.excerpt.above.rpartition("\n")[2])
+        for piece in pieces(span, tokens):
+            for index, part in enumerate(piece.text.split("\n")):
+                if index:
+                    line, column = next(numbers), 0
+                if part and piece.level:
+                    yield {"range": self._range(line, column, part), "level": piece.level}
+                column += len(part)
+
+    def _range(self, line: int, column: int, text: str) -> types.Range:
+        source = self._lines[line - 1]
+        column += line == 1 and source.startswith("\ufeff")
+        start = self._codec.client_num_units(source[:column])
+        end = start + self._codec.client_num_units(text)
+        return types.Range(types.Position(line - 1, start), types.Position(line - 1, end))

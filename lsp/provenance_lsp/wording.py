@@ -1,0 +1,40 @@
+"""Evidence in plain words."""
+
+from provenance.findings import Finding, Verdict
+
+_CLAIMS = {Verdict.WATERMARKED: "carries", Verdict.POSSIBLE: "may carry"}
+_RAREST = 1e-12
+
+
+def headline(found: Finding) -> str:
+    """For a flagged function."""
+    subject = found.place.name if found.place.is_function else "This code"
+    evidence = found.evidence
+    claim = f"{_CLAIMS[found.verdict]} the watermark '{evidence.watermark}'"
+    return f"{subject} {claim} (p = {evidence.p_value:.2g})"
+
+
+def hover_markdown(found: Finding) -> str:
+    """Holds no text from the source, so nothing there can become markup."""
+    evidence = found.evidence
+    if found.verdict == Verdict.TOO_SHORT:
+        return f"**Too short to test** for a watermark, at {evidence.tokens} tokens."
+    figures = f"p = {evidence.p_value:.2g}, over {evidence.tokens:,} tokens"
+    if found.verdict == Verdict.NOT_DETECTED:
+        return (
+            f"**No watermark detected** ({figures}).\n\n"
+            "This says nothing about who wrote the code: short or edited code often shows no mark."
+        )
+    odds = f"about once in {float(f'{1 / evidence.p_value:.2g}'):,.0f} tries"
+    if evidence.p_value < _RAREST:
+        odds = "less than once in a trillion tries"
+    chance = f"Unmarked code matches a key this well {odds} ({figures})."
+    if found.verdict == Verdict.WATERMARKED:
+        return (
+            f"**Watermarked** by `{evidence.watermark}`.\n\n{chance} "
+            "At least part of this code very likely came from that assistant."
+        )
+    return (
+        f"**Possibly watermarked** by `{evidence.watermark}`.\n\n{chance} "
+        "Among many functions, chance alone could do that."
+    )

@@ -1,0 +1,113 @@
+"""What concerns whole folders: changed settings, the hook's result and a check of all files."""
+
+import asyncio
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from provenance.analysis.setup import Setup
+from provenance.errors import ProvenanceError
+from provenance.evidence import Caller, Measurer, Priority
+from provenance.findings import Report
+from provenance.jobs.check import check
+from provenance.jobs.hook_record import RECORD_NAME, HookRecord, read_record
+from provenance.jobs.pipeline import Advance
+from provenance_lsp.editor import Editor, file_findings
+from provenance_lsp.projects import Projects
+from provenance_lsp.scoring import Scoring
+from provenance_lsp.threads import in_thread
+
+_POLL_SECONDS = 1.0
+
+
+class Workspace:
+    def __init__(
+        self,
+        editor: Editor,
+        projects: Projects,
+        scoring: Scoring,
+        folders: Callable[[], list[Path]],
+    ) -> None:
+        self._editor = editor
+        self._projects = projects
+        self._scoring = scoring
+        self._folders = folders
+        self._records: dict[Path, HookRecord | None] = {}
+
+    async def watch(self) -> None:
+        """Polls, since key files and git folders are outside what editors watch."""
+        while True:
+            for document in list(self._scoring.documents.values()):
+                project = await self._projects.current(document.folder)
+                is_open = document.uri in self._scoring.documents
+                if is_open and document.project not in (None, project):
+                    self._scoring.refresh(document)
+            for folder in self._folders():
+                await self._look_at(folder)
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def _look_at(self, folder: Path) -> None:
+        project = await self._projects.current(folder)
+        if project.status.state == "no-profile":
+            return
+        if not self._scoring.documents:
+            self._editor.show_status(project.status)
+        record = await in_thread(lambda _: _last_record(folder))
+        if record and record != self._records.get(folder):
+            self._editor.notify("hookResult", record._asdict() | {"isNew": folder in self._records})
+        self._records[folder] = record
+
+    async def check(self) -> dict[str, Any]:
+        from provenance.reports.text import closing_lines
+
+        files, summaries = [], []
+        for folder in self._folders():
+            project = await self._projects.current(folder)
+            if project.setup is None:
+                summaries.append(f"{folder.name} was not examined: {project.status.detail}")
+                continue
+            report = await self._check(folder, project.setup)
+            flags = (found for found in report.findings if found.verdict.is_flag)
+            for path, in_file in itertools.groupby(flags, lambda found: found.place.path):
+                files.append(file_findings(Path(path).as_uri(), in_file))
+            summaries += closing_lines(report)
+        return {"files": files, "summary": " ".join(summaries) or "No folder is open."}
+
+    async def _check(self, folder: Path, setup: Setup) -> Report:
+        loop = asyncio.get_running_loop()
+
+        @contextmanager
+        def stage(_title: str, total: int) -> Iterator[Advance]:
+            done = 0
+
+            def advance(amount: int) -> None:
+                nonlocal done
+                if (done + amount) * 100 // total > done * 100 // total:
+                    loop.call_soon_threadsafe(show, (done + amount) * 100 // total)
+                done += amount
+
+            yield advance
+
+        def work(measurer: Measurer, caller: Caller) -> Report:
+            return check([str(folder)], measurer, setup.settings.false_alarm_rate, stage, caller)
+
+        with self._editor.progress(f"checking {folder.name}") as show:
+            return await self._scoring.ask(setup, Priority.BULK, work)
+
+
+def _last_record(folder: Path) -> HookRecord | None:
+    path = _record_path(folder)
+    return read_record(path) if path else None
+
+
+@functools.cache
+def _record_path(folder: Path) -> Path | None:
+    from provenance.git.repository import Repository
+
+    try:
+        return Repository(folder).private_path(RECORD_NAME)
+    except ProvenanceError:
+        return None

@@ -1,0 +1,53 @@
+"""Everything that an analyser is built from. Quick to import, for the daemon's clients."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Self
+
+from provenance.config.keys import find_key
+from provenance.config.settings import Profile, Settings
+from provenance.models.files import find_model
+
+
+@dataclass(frozen=True)
+class Setup:
+    settings: Settings
+    keys: tuple[int, ...] = field(repr=False)
+    folders: dict[str, str]
+    """Each model's folder, as found with the client's environment."""
+    device: str = "auto"
+    use_cache: bool = True
+
+    @classmethod
+    def find(
+        cls,
+        settings: Settings,
+        device: str = "auto",
+        download: bool = False,
+        use_cache: bool = True,
+    ) -> Self:
+        keys = tuple(find_key(profile.name) for profile in settings.profiles)
+        folders: dict[str, str] = {}
+        for profile in settings.profiles:
+            folders |= model_folders(profile, download)
+        return cls(settings, keys, folders, device, use_cache)
+
+    @property
+    def has_scorer(self) -> bool:
+        return any(profile.scorer_name for profile in self.settings.profiles)
+
+    def as_json(self) -> dict[str, Any]:
+        """Holds the keys."""
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> Self:
+        profiles = tuple(Profile(**profile) for profile in values["settings"]["profiles"])
+        settings = Settings(**values["settings"] | {"profiles": profiles})
+        return replace(cls(**values), settings=settings, keys=tuple(values["keys"]))
+
+
+def model_folders(profile: Profile, download: bool = False) -> dict[str, str]:
+    scorer = profile.scorer_name
+    found = [find_model(scorer, weights=True, download=download)] if scorer else []
+    found.append(find_model(profile.model, weights=False))
+    return {files.name: str(files.folder) for files in found}

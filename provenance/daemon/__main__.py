@@ -1,0 +1,3 @@
+from provenance.daemon.server import serve
+
+serve()

@@ -1,0 +1,199 @@
+"""Reaching the daemon, and starting it when there is none. Quick to import."""
+
+import json
+import logging
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from multiprocessing import AuthenticationError
+from multiprocessing.connection import Client, Connection, answer_challenge, deliver_challenge
+from pathlib import Path
+from typing import Any
+
+from provenance.analysis.setup import Setup
+from provenance.daemon.channel import (
+    Message,
+    daemon_folder,
+    make_daemon_folder,
+    own_file,
+    receive,
+    send,
+)
+from provenance.errors import ProvenanceError
+from provenance.evidence import (
+    PATIENT,
+    Caller,
+    Evidence,
+    Excerpt,
+    Explanation,
+    Measurer,
+    TokenEvidence,
+)
+
+_ATTEMPTS = 3
+_PATIENCE_SECONDS = 120
+_POLL_SECONDS = 0.01
+_KEEPS_STOPPING = "keeps stopping, perhaps for lack of memory"
+_LOST = (OSError, EOFError, AuthenticationError)
+
+
+def in_ci() -> bool:
+    return os.environ.get("CI", "").lower() not in ("", "0", "false")
+
+
+def choose_measurer(setup: Setup, in_process: bool) -> Measurer:
+    if not in_process and not in_ci():
+        try:
+            make_daemon_folder()
+            own_file(".log").touch(mode=0o600)
+        except OSError as error:
+            logging.getLogger(__name__).warning("going on without the daemon: %s", error)
+        else:
+            return DaemonClient(setup)
+    from provenance.analysis.analyser import Analyser
+
+    return Analyser(setup)
+
+
+class DaemonClient:
+    """A `Measurer`. If the daemon dies, what is still unanswered goes to a new one."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup.as_json()
+
+    def measure(
+        self, excerpts: Sequence[Excerpt], caller: Caller = PATIENT
+    ) -> Iterator[tuple[int, Evidence]]:
+        waiting = dict(enumerate(excerpts))
+        for _ in range(_ATTEMPTS):
+            indices = list(waiting)
+            with suppress(*_LOST):
+                for reply in self._ask("measure", list(waiting.values()), caller):
+                    if "result" in reply:
+                        number, values = reply["result"]
+                        del waiting[indices[number]]
+                        yield indices[number], Evidence(*values)
+                return
+        raise _failure(_KEEPS_STOPPING)
+
+    def explain(self, excerpt: Excerpt, caller: Caller = PATIENT) -> Explanation:
+        evidence, tokens = self._answer("explain", [excerpt], caller)
+        return Evidence(*evidence), [TokenEvidence(*token) for token in tokens]
+
+    def warm_up(self, caller: Caller = PATIENT) -> None:
+        self._answer("warm_up", [], caller)
+
+    def _answer(self, action: str, excerpts: list[Excerpt], caller: Caller) -> Any:
+        for _ in range(_ATTEMPTS):
+            with suppress(*_LOST):
+                return list(self._ask(action, excerpts, caller))[-1]["done"]
+        raise _failure(_KEEPS_STOPPING)
+
+    def _ask(self, action: str, excerpts: list[Excerpt], caller: Caller) -> Iterator[Message]:
+        request = {"action": action, "setup": self._setup, "priority": caller.priority}
+        with _connect_or_start(caller.checkpoint) as connection:
+            yield from _converse(connection, request | {"excerpts": excerpts}, caller)
+
+
+def daemon_status() -> Message | None:
+    with suppress(*_LOST), _connect(own_file(".json"), PATIENT.checkpoint) as connection:
+        return list(_converse(connection, {"action": "status"}, PATIENT))[-1]["done"]
+    return None
+
+
+def stop_daemons() -> int:
+    """Stop those of every version, and count them."""
+    stopped = 0
+    for status_file in daemon_folder().glob("*.json"):
+        with suppress(*_LOST), _connect(status_file, PATIENT.checkpoint) as connection:
+            send(connection, {"action": "stop"})
+            stopped += 1
+            _wait(connection, PATIENT.checkpoint)
+    return stopped
+
+
+def _failure(what: str) -> ProvenanceError:
+    return ProvenanceError(
+        f"the daemon {what}. Its log is {own_file('.log')}. To do without it, pass --no-daemon."
+    )
+
+
+def _converse(
+    connection: "Connection[Any, Any]", request: Message, caller: Caller
+) -> Iterator[Message]:
+    send(connection, request)
+    reply: Message = {}
+    while "done" not in reply:
+        _wait(connection, caller.checkpoint)
+        reply = receive(connection)
+        if "error" in reply:
+            raise ProvenanceError(reply["error"])
+        if "device" in reply:
+            caller.device(reply["device"])
+        yield reply
+
+
+def _wait(connection: "Connection[Any, Any]", checkpoint: Callable[[], object]) -> None:
+    for _ in range(int(_PATIENCE_SECONDS / _POLL_SECONDS)):
+        if connection.poll(_POLL_SECONDS):
+            return
+        checkpoint()
+    raise _failure("does not answer")
+
+
+def _connect(status_file: Path, checkpoint: Callable[[], object]) -> "Connection[Any, Any]":
+    """Both sides prove that they can read the status file before any key is sent."""
+    try:
+        status = json.loads(status_file.read_bytes())
+        address, secret = str(status["address"]), bytes.fromhex(status["secret"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise OSError("the status file is damaged") from error
+    connection = Client(address)
+    try:
+        _wait(connection, checkpoint)
+        answer_challenge(connection, secret)
+        deliver_challenge(connection, secret)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _connect_or_start(checkpoint: Callable[[], object]) -> "Connection[Any, Any]":
+    started = None
+    for _ in range(int(_PATIENCE_SECONDS / _POLL_SECONDS)):
+        with suppress(*_LOST):
+            return _connect(own_file(".json"), checkpoint)
+        # Status 0: it found the lock taken, by a daemon that may itself be on its way out.
+        if started is None or started.returncode == 0:
+            started = _start()
+        elif started.returncode is not None:
+            break
+        checkpoint()
+        time.sleep(_POLL_SECONDS)
+    raise _failure("did not start")
+
+
+def _start() -> "subprocess.Popen[bytes]":
+    make_daemon_folder()
+    private = ("PROVENANCE_KEY", "GIT_")
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith(private)
+    }
+    with own_file(".log").open("ab") as log:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "provenance.daemon"],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd=daemon_folder().anchor,
+            env=environment | {"PROVENANCE_CACHE_DIR": str(daemon_folder().parent)},
+            start_new_session=True,
+            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+        )
+    threading.Thread(target=process.wait, daemon=True).start()
+    return process

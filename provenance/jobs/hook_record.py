@@ -1,0 +1,31 @@
+"""The hook's last result, kept in the git folder since editors hide a passing hook's output."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from provenance.config.folders import write_privately
+
+RECORD_NAME = "provenance-hook.json"
+
+
+class HookRecord(NamedTuple):
+    time: str
+    text: str
+    flagged: int
+    complete: bool
+
+
+def write_record(path: Path, text: str, flagged: int, complete: bool) -> None:
+    record = HookRecord(datetime.now(UTC).isoformat(), text, flagged, complete)
+    write_privately(path, json.dumps(record._asdict()))
+
+
+def read_record(path: Path) -> HookRecord | None:
+    try:
+        values = json.loads(path.read_bytes())
+        time, text = str(values["time"]), str(values["text"])
+        return HookRecord(time, text, int(values["flagged"]), bool(values["complete"]))
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
