@@ -1,10 +1,17 @@
-"""Inputs that several benchmarks share."""
+"""What several benchmarks share."""
 
+import json
+import os
 import random
+import secrets
+import subprocess
 import sysconfig
+import tempfile
 from collections.abc import Iterator
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
+from provenance.daemon.client import stop_daemons
 from provenance.errors import UnusableSourceError
 from provenance.jobs.check import file_spans
 from provenance.source.spans import Span
@@ -33,3 +40,26 @@ def _spans() -> Iterator[Span]:
             yield from file_spans(str(path)) or []
         except UnusableSourceError:
             continue
+
+
+@contextmanager
+def scratch_project(key: str | None = None, **profile: object) -> Iterator[None]:
+    """Work in an empty folder with this profile, a cache of its own and, by default, a new key."""
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        tempfile.TemporaryDirectory() as folder,
+        chdir(folder),
+    ):
+        os.environ["PROVENANCE_CACHE_DIR"] = cache
+        os.environ["PROVENANCE_KEY"] = key or str(secrets.randbits(63))
+        lines = [f"{name} = {json.dumps(value)}" for name, value in profile.items()]
+        Path("provenance.toml").write_text("\n".join(["[[watermark]]", *lines]))
+        try:
+            yield
+        finally:
+            stop_daemons()
+
+
+def git(*words: str) -> None:
+    identity = ["-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.invalid"]
+    subprocess.run(["git", *identity, *words], check=True, capture_output=True)

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -63,7 +62,7 @@ class Scoring:
                 loading.enter_context(self._editor.progress("loading the model"))
 
         def run(checkpoint: Callable[[], None]) -> Result:
-            caller = Caller(priority, checkpoint, partial(loop.call_soon_threadsafe, show))
+            caller = Caller(priority, checkpoint, lambda at: loop.call_soon_threadsafe(show, at))
             return work(self._projects.measurer(setup), caller)
 
         try:

@@ -91,8 +91,8 @@ def closing_lines(report: Report) -> Iterator[str]:
     ignored = f" and ignored {counted(len(report.ignored), 'function')}" if report.ignored else ""
     expected = float(f"{report.expected_by_chance:.2g}")
     yield (
-        f"Skipped {counted(len(report.skipped), 'file')}{ignored}. Expected by chance: {expected:g} "
-        f"flags at p <= {report.false_alarm_rate:g}."
+        f"Skipped {counted(len(report.skipped), 'file')}{ignored}. "
+        f"Expected by chance: {expected:g} flags at p <= {report.false_alarm_rate:g}."
     )
     if report.unexamined:
         yield f"Ran out of time before {len(report.unexamined):,} more. Try `provenance check`."
