@@ -35,7 +35,7 @@ def show(title: str, seconds: list[float]) -> None:
 
 def timed(*command: str) -> float:
     start = time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    assert not subprocess.run(command, check=True, capture_output=True).stderr
     return time.perf_counter() - start
 
 
@@ -97,6 +97,7 @@ def editor() -> None:
                 client.change("a.py", edited(lines, line, number))
                 client.diagnostics("a.py")
                 waits.append(time.perf_counter() - start - DEBOUNCE_SECONDS)
+        assert not client.seen("window/showMessage")
         show(f"server, first edit to a function of a {len(lines):,}-line file", first)
         show("server, next edit to that function", later)
 
@@ -110,6 +111,7 @@ def memory(edits: int) -> None:
             client.change("a.py", edited(lines, 40 + number // 25 % 100, number))
             if number % 25 == 0:
                 client.diagnostics("a.py")
+                assert not client.seen("window/showMessage")
                 client.messages.clear()
             if number % (edits // 5) == 0:
                 pids = client.process.pid, daemon_status()["pid"]

@@ -101,6 +101,25 @@ def test_a_passage_longer_than_the_window_is_scored_whole():
     assert np.concatenate([ids for _, ids in parts]).tolist() == passage.tokens
 
 
+def test_an_edit_costs_only_the_tokens_after_it_and_changes_no_result():
+    model = tiny(**ATTENTION)
+    scorer, fed, chance = Scorer(model, PROMPT), [], random.Random(0)
+    model.get_input_embeddings().register_forward_pre_hook(
+        lambda _, ids: fed.append(ids[0].numel())
+    )
+    [passage] = passages(30)
+    list(scorer.predict([passage]))
+    for _ in range(30):
+        kept = chance.randint(1, len(passage.tokens))
+        added = chance.choices(range(600), k=chance.randrange(8))
+        passage = Passage(passage.context, passage.tokens[:kept] + added, [])
+        [(_, resumed)] = scorer.predict([passage])
+        assert fed[-1] <= max(len(added), 2)
+        [(_, fresh)] = Scorer(model, PROMPT).predict([passage])
+        assert resumed.ids[:, 0].tolist() == passage.tokens
+        np.testing.assert_allclose(resumed.log_probabilities, fresh.log_probabilities, atol=1e-3)
+
+
 def test_top_k_equals_torch():
     logits = torch.randn(7, 49152, generator=torch.Generator().manual_seed(0))
     top, ids = top_k(logits, 511)

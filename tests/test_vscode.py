@@ -132,7 +132,7 @@ def test_a_pasted_function_is_flagged_until_it_is_replaced(daemon, monkeypatch):
         page.locator(".editor-instance").get_by_text("restock_report").hover()
         expect(page.get_by_text("Unmarked code matches a key this well")).to_be_visible()
         if SCREENSHOT:
-            page.screenshot(path=SCREENSHOT)
+            page.screenshot(path=SCREENSHOT, animations="disabled")
 
         page.keyboard.press("Escape")
         paste_over_all(page, UNMARKED)

@@ -72,7 +72,9 @@ class Scoring:
             loading.close()
 
     async def _refresh(self, document: Document, is_edit: bool) -> None:
-        await asyncio.sleep(DEBOUNCE_SECONDS if is_edit else 0)
+        # Parsing is cheap, so it begins within the pause. Only the model waits it out.
+        pause = asyncio.create_task(asyncio.sleep(DEBOUNCE_SECONDS if is_edit else 0))
+        await asyncio.sleep(DEBOUNCE_SECONDS / 2 if is_edit else 0)
         project = await self._projects.current(document.folder)
         if project.status.state == "no-model" and self._may_download:
             project = await self.download(document.folder)
@@ -80,7 +82,11 @@ class Scoring:
         document.use(project)
         try:
             if project.setup:
-                await self._score(document, project, project.setup, is_edit)
+                snapshot = await in_thread(lambda _: Snapshot.of(document.version, document.text))
+                await pause
+                await self._score(document, snapshot, project.setup, is_edit)
+                if not project.setup.has_scorer:
+                    self._editor.show_status(project.with_state("ready", "tokenizer only"))
                 return
             self._set_status(document, project.status)
         except UnusableSourceError as error:
@@ -93,9 +99,8 @@ class Scoring:
             self._editor.publish(document)
 
     async def _score(
-        self, document: Document, project: Project, setup: Setup, is_edit: bool
+        self, document: Document, snapshot: Snapshot, setup: Setup, is_edit: bool
     ) -> None:
-        snapshot = await in_thread(lambda _: Snapshot.of(document.version, document.text))
         excerpts = [span.excerpt for span in document.take(snapshot)]
         if is_edit and excerpts:
             await self._measure(document, setup, excerpts[:1], Priority.EDIT)
@@ -108,9 +113,7 @@ class Scoring:
                 await self._measure(document, setup, chunk, Priority.OPEN_FILE)
 
         self._set_status(document, None)
-        if not setup.has_scorer:
-            self._editor.show_status(project.with_state("ready", "tokenizer only"))
-        elif not is_edit:  # The cache may have had every answer, and the next edit should not wait.
+        if not is_edit:  # The cache may have had every answer, and the next edit should not wait.
             await self.ask(setup, Priority.OPEN_FILE, lambda it, caller: it.warm_up(caller))
 
     async def _measure(

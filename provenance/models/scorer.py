@@ -15,6 +15,7 @@ from provenance.models.batches import Window, take_batch, windows
 from provenance.models.files import ModelFiles
 from provenance.models.loading import load_model
 from provenance.models.output_layer import OutputLayer
+from provenance.models.recent import RecentWindows
 from provenance.models.tokenizer import load_tokenizer
 from provenance.schemes.scheme import Candidates
 from provenance.scoring.passage import GENERIC_PROMPT, Passage
@@ -31,6 +32,7 @@ class Scorer:
     def __init__(self, model: transformers.PreTrainedModel, prompt: list[int]) -> None:
         self._model = model
         self._output = OutputLayer(model)
+        self._recent = RecentWindows()
         config = model.config.get_text_config()
         self._room = min(_WINDOW, getattr(config, "max_position_embeddings", _WINDOW)) - len(prompt)
         on_cpu = model.device.type == "cpu"
@@ -74,7 +76,7 @@ class Scorer:
 
     def _run_within_memory(self, batch: list[Window]) -> Predictions:
         try:
-            return self._run(batch)
+            return self._run_alone(batch[0]) if len(batch) == 1 else self._run(batch)
         except (RuntimeError, MemoryError) as error:
             if not _is_out_of_memory(error):
                 raise
@@ -89,7 +91,23 @@ class Scorer:
         return self._run_within_memory(batch[:half]) + self._run_within_memory(batch[half:])
 
     @torch.inference_mode()
-    def _run(self, batch: list[Window]) -> Predictions:
+    def _run_alone(self, window: Window) -> Predictions:
+        head = self._recent.head_of(window)
+        state = head.state if head else self._state_after_prompt(1)
+        [(_, candidates)] = self._run([head.rest if head else window], state)
+        if head:
+            candidates = Candidates(
+                *map(np.concatenate, zip(head.candidates, candidates, strict=True))
+            )
+        if state is not None:
+            self._recent.keep(window, state, candidates)
+        return [(window, candidates)]
+
+    @torch.inference_mode()
+    def _run(
+        self, batch: list[Window], state: transformers.DynamicCache | None = None
+    ) -> Predictions:
+        """`state` holds what precedes the windows, by default the prompt, and is extended."""
         _pass_checkpoint()
         # Padding goes on the right, where a causal model cannot see it.
         rows = [self._unshared_prompt + window.ids for window in batch]
@@ -102,7 +120,9 @@ class Scorer:
         # A token that only the assistant's tokenizer has cannot be embedded.
         known = torch.from_numpy(ids).to(self._model.device).clamp(max=self._output.width - 1)
         scored = torch.from_numpy(is_scored[:, 1:]).to(known.device)
-        hidden = self._hidden(known[:, :-1])[scored]  # [positions, model width]
+        state = self._state_after_prompt(len(batch)) if state is None else state
+        options = {"use_cache": False} if state is None else {"use_cache": True, "cache": state}
+        hidden = self._model.base_model(input_ids=known[:, :-1], **options)[0][scored]
         rivals, log_probabilities = self._output.candidates(hidden, known[:, 1:][scored])
         if log_probabilities.isnan().any():
             raise ProvenanceError(
@@ -114,13 +134,11 @@ class Scorer:
         parts = map(Candidates, all_ids, np.split(log_probabilities.cpu().numpy(), cuts))
         return list(zip(batch, parts, strict=True))
 
-    def _hidden(self, ids: torch.Tensor) -> torch.Tensor:
-        options: dict[str, object] = {"use_cache": False}
-        if state := copy.deepcopy(self._prompt_state):
-            state.batch_repeat_interleave(len(ids))
-            options = {"use_cache": True, "cache": state}
-        hidden: torch.Tensor = self._model.base_model(input_ids=ids, **options)[0]
-        return hidden
+    def _state_after_prompt(self, rows: int) -> transformers.DynamicCache | None:
+        state = copy.deepcopy(self._prompt_state)
+        if state is not None:
+            state.batch_repeat_interleave(rows)
+        return state
 
     @torch.inference_mode()
     def _read_prompt(self, prompt: list[int]) -> transformers.DynamicCache | None:

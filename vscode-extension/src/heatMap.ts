@@ -4,10 +4,10 @@ import type { HeatMap, Level } from "./protocol";
 
 // Translucent, to suit light and dark themes. Blue and orange suit colour-blind readers.
 const COLOURS: Record<Level, string> = {
-  "strongly for": "#2f81f799",
-  for: "#2f81f740",
-  against: "#e8830c40",
-  "strongly against": "#e8830c99",
+  "strongly for": "#2f81f773",
+  for: "#2f81f72e",
+  against: "#e8830c2e",
+  "strongly against": "#e8830c73",
 };
 
 export class HeatMaps implements vscode.Disposable {
