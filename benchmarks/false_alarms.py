@@ -6,7 +6,6 @@ The model's output does not depend on the key, so it is worked out once and kept
 import argparse
 import itertools
 import multiprocessing
-import random
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +16,11 @@ from provenance.analysis.watermark import Watermark
 from provenance.config.settings import Profile
 from provenance.models.files import find_model
 from provenance.models.tokenizer import load_tokenizer
-from provenance.schemes.scheme import Candidates
+from provenance.schemes.key_formats import KEY_FORMATS
+from provenance.schemes.presets import PRESETS
+from provenance.schemes.scheme import Candidates, Scheme
 from provenance.scoring.passage import Passage, tokenize
-from provenance.scoring.tally import RIVALS, Tally, plain_outcome
+from provenance.scoring.tally import new_tally, plain_outcome
 
 LEVELS = (0.0001, 0.001, 0.01, 0.1, 0.5)
 _samples: list[tuple[Passage, Candidates]] = []
@@ -37,12 +38,12 @@ def run_model(passages: list[Passage], store: Path) -> None:
 
     scorer = load_scorer(find_model(SMALL_MODEL, weights=True, download=True), "auto", "auto")
     starts = np.cumsum([0] + [len(passage.tokens) for passage in passages])
-    ids = np.zeros((starts[-1], RIVALS), dtype=np.int64)
+    ids = np.zeros((starts[-1], Scheme.rivals), dtype=np.int64)
     log_probabilities = np.zeros(ids.shape, dtype=np.float32)
     for window, candidates in scorer.predict(passages):
         first = starts[window.passage] + window.offset
         rows = slice(first, first + window.scored)
-        ids[rows], log_probabilities[rows] = candidates.top(RIVALS)
+        ids[rows], log_probabilities[rows] = candidates.top(Scheme.rivals)
     np.savez(store, ids=ids, log_probabilities=log_probabilities)
 
 
@@ -55,12 +56,12 @@ def load_samples(passages: list[Passage], store: Path) -> None:
     _samples.extend(zip(passages, map(Candidates, *parts), strict=True))
 
 
-def shares_under_key(generator: str, key: int) -> np.ndarray:
+def shares_under_key(generator: str, key: str) -> np.ndarray:
     """[with the model, without] by level."""
     [scheme] = Watermark(Profile(generator, SMALL_MODEL, rng="cpu"), key).schemes
     p_values = []
     for passage, candidates in _samples:
-        tally = Tally(scheme, passage)
+        tally = new_tally(scheme, passage)
         tally.add(0, candidates)
         p_values.append((tally.outcome().p_value, plain_outcome(scheme, passage).p_value))
     return (np.array(p_values)[:, :, None] <= LEVELS).mean(axis=0)
@@ -79,10 +80,10 @@ def main() -> None:
     print(f"{len(passages):,} functions, {sum(len(one.tokens) for one in passages):,} tokens")
     if not arguments.store.exists():
         run_model(passages, arguments.store)
-    keys = [random.SystemRandom().getrandbits(63) for _ in range(arguments.keys)]
     spawn = multiprocessing.get_context("spawn")
     with spawn.Pool(initializer=load_samples, initargs=(passages, arguments.store)) as pool:
         for generator in arguments.generator:
+            keys = [KEY_FORMATS[PRESETS[generator].key_format].new() for _ in range(arguments.keys)]
             shares = np.array(pool.starmap(shares_under_key, [(generator, key) for key in keys], 1))
             for index, test in enumerate(("135M scorer", "tokenizer only")):
                 print(f"{generator}, {test}, {len(keys)} keys")

@@ -93,8 +93,9 @@ def editor() -> None:
         for span in chance.sample(functions, 30):
             line = chance.choice([number for part in span.lines for number in part])
             for number, waits in enumerate((first, later)):
+                lines[line - 1] += f"  # {number}"
                 start = time.perf_counter()
-                client.change("a.py", edited(lines, line, number))
+                client.change("a.py", "\n".join(lines))
                 client.diagnostics("a.py")
                 waits.append(time.perf_counter() - start - DEBOUNCE_SECONDS)
         assert not client.seen("window/showMessage")

@@ -71,9 +71,9 @@ def main() -> None:
 
     profile = Profile("kgw", arguments.model)
     folders = model_folders(profile, download=True)
-    watermark = Watermark(profile, KEY, folders)
+    watermark = Watermark(profile, str(KEY), folders)
     settings = Settings((profile,), dtype=arguments.dtype)
-    analyser = Analyser(Setup(settings, (KEY,), folders, arguments.device, use_cache=False))
+    analyser = Analyser(Setup(settings, (str(KEY),), folders, arguments.device, use_cache=False))
     model = load_model(watermark.files, arguments.device, arguments.dtype)
     prompt = watermark.tokenizer.encode(GENERIC_PROMPT).ids
     functions = (

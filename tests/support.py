@@ -10,13 +10,21 @@ from pathlib import Path
 
 import numpy as np
 
-from provenance.config.keys import DEMO_NAME, find_key
+from provenance.analysis.watermark import Watermark
+from provenance.config.keys import DEMO_KEY
+from provenance.config.settings import Profile
 from provenance.models.files import find_model
 from provenance.models.tokenizer import load_tokenizer
-from provenance.schemes.green_lists import GreenLists
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-KEY = find_key(DEMO_NAME)
+KEY = DEMO_KEY
+
+
+def scheme(generator, key=KEY, **settings):
+    """On the CPU stream, unless the settings say otherwise."""
+    profile = Profile(generator, MODEL, scorer="none", **{"rng": "cpu"} | settings)
+    [built] = Watermark(profile, str(key)).schemes
+    return built
 
 
 def _shipped(name):
@@ -26,14 +34,14 @@ def _shipped(name):
 def _all_green(name, seed):
     """A function marked under KEY so strongly that the tokenizer alone finds it."""
     tokenizer = load_tokenizer(find_model(MODEL, weights=False))
-    lists, chance = GreenLists(KEY, 49152, 0.5, "cpu"), random.Random(seed)
+    lists, chance = scheme("kgw").lists, random.Random(seed)
     words = [id for id in range(300, 4000) if re.fullmatch(r" [a-z]{3,7}", tokenizer.decode([id]))]
     lines = [f"def {name}(items):"]
     for _ in range(8):
         ids = tokenizer.encode(" #").ids
         while len(ids) < 11:
             word = chance.choice(words)
-            ids += [word] * int(lists.colours(np.array(ids[-1:]), np.array([[word]]))[0, 0])
+            ids += [word] * int(lists.colours(np.array([ids[-1:]]), np.array([[word]]))[0, 0])
         lines.append("   " + tokenizer.decode(ids))
     return "\n".join(lines) + "\n    return items\n"
 

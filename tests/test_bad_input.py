@@ -45,6 +45,7 @@ def test_no_profile(cli):
         ({"key_file": "/etc/passwd"}, "never belongs in a config"),
         ({"false_alarm_rate": 0.01}, "above the first"),
         ({"context_width": 4}, "must be 1"),
+        ({"generator": "vllm", "gamma": 0.5}, "vllm has no 'gamma'"),
         ({"model": "./absent/folder"}, "neither a folder nor"),
         ({"model": "/absent/folder"}, "does not exist"),
         ({"scorer": "nobody/nothing"}, "--download"),
@@ -84,7 +85,7 @@ def test_settings_come_from_the_nearest_file_then_the_users(cli, profile):
 def test_keys(cli, profile, monkeypatch):
     monkeypatch.setenv("PROVENANCE_KEY", f"{KEY}x")
     assert_refused(cli("check"), "PROVENANCE_KEY is not")
-    monkeypatch.setenv("PROVENANCE_KEY_ASSISTANT", hex(KEY))
+    monkeypatch.setenv("PROVENANCE_KEY_ASSISTANT", hex(int(KEY)))
     assert cli("check").returncode == 1
     monkeypatch.delenv("PROVENANCE_KEY_ASSISTANT")
     monkeypatch.delenv("PROVENANCE_KEY")

@@ -58,7 +58,7 @@ def test_the_address_covers_everything_that_affects_a_result(tiny_model):
     assert at() == at(span=text_spans("\n\n" + in_class(MARKED))[-1])
     changes = {"gamma": 0.3, "delta": 1, "temperature": 1, "rng": "cuda", "scorer": "none"}
     addresses = [at(replace(base, **{name: value})) for name, value in changes.items()]
-    addresses += [at(), at(key=1), at(device="cpu"), at(dtype="float16")]
+    addresses += [at(), at(key="1"), at(device="cpu"), at(dtype="float16")]
     addresses += [at(span=text_spans(in_class(MARKED, "Other"))[-1])]
     os.utime(tiny_model / "model.safetensors")
     addresses.append(at())

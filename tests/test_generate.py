@@ -10,20 +10,16 @@ from provenance.schemes.presets import PRESETS
 def test_what_is_generated_is_detected_under_that_key_alone(
     generator, tiny_model, cli, report, monkeypatch
 ):
+    if PRESETS[generator].key_format == "numbers":
+        monkeypatch.setenv("PROVENANCE_KEY", ",".join(map(str, range(1, 31))))
+    settings = {"generator": generator, "model": str(tiny_model), "temperature": 1, "rng": "cuda"}
+    write_profile(".", **settings)
+    words = ("generate", "--complete", "x =", "--max-tokens=200", "--seed=1", "--format=json")
+    written = json.loads(cli(*words).stdout)
+    assert (written["tokens"], written["finished"]) == (200, False)
+    write("a.py", "x =" + " ".join(written["completion"].replace("\0", "").splitlines()))
     for scorer in (str(tiny_model), "none"):
-        write_profile(".", generator=generator, model=str(tiny_model), scorer=scorer, temperature=1)
-        if scorer != "none":
-            words = (
-                "generate",
-                "--complete",
-                "x =",
-                "--max-tokens=120",
-                "--seed=1",
-                "--format=json",
-            )
-            written = json.loads(cli(*words).stdout)
-            assert (written["tokens"], written["finished"]) == (120, False)
-            write("a.py", "x =" + " ".join(written["completion"].replace("\0", "").split("\n")))
+        write_profile(".", **settings, scorer=scorer)
         assert report("check", "a.py")["summary"]["watermarked"] == 1
     monkeypatch.setenv("PROVENANCE_KEY", "987654321")
     assert report("check", "a.py")["summary"]["watermarked"] == 0

@@ -142,7 +142,7 @@ def test_a_missing_key_gives_one_message_and_recovers_once_set(profile, monkeypa
         editor.open("b.py", MARKED)
         editor.change("a.py", MARKED + "\n")
         assert "no key" in editor.wait("window/showMessage")["message"]
-        assert run("provenance-lsp", "--set-key", "assistant", input="nonsense").returncode == 2
+        assert run("provenance-lsp", "--set-key", "assistant", input="\n").returncode == 2
         assert run("provenance-lsp", "--set-key", "../x", input=str(KEY)).returncode == 2
         assert run("provenance-lsp", "--set-key", "assistant", input=str(KEY)).returncode == 0
         assert key_file("assistant").stat().st_mode & 0o777 == 0o600

@@ -48,10 +48,10 @@ def passages(*lengths):
 
 def test_score_matches_the_authors_code(model_files):
     scorer = Scorer(load_model(model_files, "auto", "float32"), PAPER_PROMPT[:-1])
-    [scheme] = Watermark(Profile("kgw", MODEL), 15485863).schemes
+    [scheme] = Watermark(Profile("kgw", MODEL), "15485863").schemes
     cases = [Passage(PAPER_PROMPT[-1:], ids, []) for ids, _ in PAPER_CASES]
     scores = {
-        window.passage: scheme.score(cases[window.passage].contexts(1), candidates)
+        window.passage: scheme.paper_score(cases[window.passage].contexts(1), candidates)
         for window, candidates in scorer.predict(cases)
     }
     assert scores == pytest.approx({n: score for n, (_, score) in enumerate(PAPER_CASES)}, abs=0.02)

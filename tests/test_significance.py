@@ -6,19 +6,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import stats
-from support import MODEL
+from support import scheme
 
-from provenance.analysis.watermark import Watermark
-from provenance.config.settings import Profile
 from provenance.evidence import Evidence
 from provenance.findings import Finding, Place, Verdict, discovery_threshold, judge
 from provenance.models.scorer import load_scorer
 from provenance.models.tokenizer import load_tokenizer
 from provenance.schemes.presets import PRESETS
-from provenance.schemes.scheme import Candidates
-from provenance.schemes.tails import binomial_tail, permutation_tail
+from provenance.schemes.tails import binomial_tail, gamma_tails, permutation_tail
 from provenance.scoring.passage import tokenize
-from provenance.scoring.tally import RIVALS, Tally, plain_outcome
+from provenance.scoring.tally import new_tally, plain_outcome
 from provenance.source.files import text_spans
 
 
@@ -55,38 +52,53 @@ def samples(model_files):
     ]
     passages = [one for one in passages if 40 <= len(one.tokens) <= 160][-20:]
     predictions = load_scorer(model_files, "auto", "auto").predict(passages)
-    return [(passages[window.passage], found.top(RIVALS)) for window, found in predictions]
+    return [(passages[window.passage], found.top(16)) for window, found in predictions]
 
 
 def modelled_p(scheme, passage, candidates):
-    tally = Tally(scheme, passage)
+    tally = new_tally(scheme, passage)
     tally.add(0, candidates)
     return tally.outcome().p_value
 
 
+def seeded_key(generator, chance):
+    count = 30 if PRESETS[generator].key_format == "numbers" else 1
+    return ",".join(str(chance.getrandbits(50)) for _ in range(count))
+
+
 @pytest.mark.parametrize("generator", PRESETS)
-def test_p_values_are_close_to_uniform_over_real_keys(generator, samples):
+@pytest.mark.parametrize("keys", [5, pytest.param(30, marks=pytest.mark.slow)])
+def test_p_values_are_close_to_uniform_under_every_scheme(generator, keys, samples):
+    """Real keyed functions, the real model and people's code. Bounds are four deviations wide."""
     chance = random.Random(generator)
     p_values = []
-    for _ in range(25):
-        profile = Profile(generator, MODEL, scorer="none", rng="cpu", vocabulary_size=49152)
-        [scheme] = Watermark(profile, chance.getrandbits(63)).schemes
+    for _ in range(keys):
+        keyed = scheme(generator, seeded_key(generator, chance))
         for passage, candidates in samples:
-            plain = plain_outcome(scheme, passage).p_value
-            p_values.append((modelled_p(scheme, passage, candidates), plain))
-    for column in np.array(p_values).T:
-        assert (column <= 0.01).mean() <= 0.025
-        assert 0.03 <= (column <= 0.1).mean() <= 0.15
-        assert 0.27 <= (column <= 0.5).mean() <= 0.6
+            plain = plain_outcome(keyed, passage).p_value
+            p_values.append((modelled_p(keyed, passage, candidates), plain))
+    for level in (0.001, 0.01, 0.1, 0.5):
+        by_key = (np.array(p_values) <= level).reshape(keys, -1, 2).mean(axis=1)
+        # Functions share idioms, so results under one key are not independent.
+        error = np.maximum(by_key.std(axis=0, ddof=1) / keys**0.5, (level / len(p_values)) ** 0.5)
+        assert (by_key.mean(axis=0) <= level + 4 * error).all()
+        assert (by_key.mean(axis=0) >= 0.7 * level - 4 * error).all()
 
 
-def test_windows_add_up_to_the_whole_in_any_order(samples):
+@pytest.mark.parametrize("generator", ["kgw", "unigram", "vllm"])
+def test_windows_add_up_to_the_whole_in_any_order(generator, samples):
     passage, candidates = samples[0]
-    [scheme] = Watermark(Profile("kgw", MODEL, scorer="none"), 12345).schemes
-    tally = Tally(scheme, passage)
+    keyed = scheme(generator)
+    tally = new_tally(keyed, passage)
     for rows in (slice(25, None), slice(0, 25)):
-        tally.add(rows.start, Candidates(*(part[rows] for part in candidates)))
-    assert tally.outcome().p_value == pytest.approx(modelled_p(scheme, passage, candidates))
+        tally.add(rows.start, candidates.rows(rows))
+    assert tally.outcome().p_value == pytest.approx(modelled_p(keyed, passage, candidates))
+
+
+@pytest.mark.parametrize(("total", "terms"), [(0.5, 1), (30, 50), (90, 50), (5600, 5000)])
+def test_gamma_tails_are_exact(total, terms):
+    expected = stats.gamma.cdf(total, terms), stats.gamma.sf(total, terms)
+    assert gamma_tails(total, terms) == pytest.approx(expected, rel=1e-6, abs=0)
 
 
 def test_the_threshold_is_benjamini_hochberg():

@@ -2,7 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from provenance.analysis.addresses import address, setup_digest
 from provenance.analysis.scorers import Scorers
@@ -12,13 +15,15 @@ from provenance.cache import Cache
 from provenance.config.folders import cache_folder
 from provenance.evidence import PATIENT, Caller, Evidence, Excerpt, Explanation, TokenEvidence
 from provenance.models.files import ModelFiles
+from provenance.schemes.scheme import Scheme
 from provenance.scoring.passage import Passage, tokenize
-from provenance.scoring.tally import Outcome, Tally, plain_outcome
+from provenance.scoring.tally import Outcome, Tally, new_tally, plain_outcome
 
 if TYPE_CHECKING:
     from provenance.models.scorer import Scorer
 
 FEWEST_TOKENS = 16
+_UNTESTED = Outcome(1.0, 0.0, 1.0, np.zeros(0, dtype=np.float32))
 
 
 class Analyser:
@@ -59,49 +64,60 @@ class Analyser:
     def _score(self, excerpts: list[Excerpt], caller: Caller) -> Iterator[tuple[int, Explanation]]:
         """Each excerpt's result under its best watermark, as soon as all have been tried."""
         tried: defaultdict[int, list[Explanation]] = defaultdict(list)
-        for watermark in self._watermarks if excerpts else ():
-            passages = [tokenize(excerpt, watermark.tokenizer) for excerpt in excerpts]
-            for index, outcomes in self._outcomes(watermark, passages, caller):
-                tried[index].append(self._result(watermark, passages[index], outcomes))
-                if len(tried[index]) == len(self._watermarks):
+        for group in self._sharing_a_pass if excerpts else ():
+            passages = [tokenize(excerpt, group[0].tokenizer) for excerpt in excerpts]
+            tests = [(mark, scheme) for mark in group for scheme in mark.schemes]
+            schemes = [scheme for _, scheme in tests]
+            for index, outcomes in self._outcomes(group[0].scorer_files, schemes, passages, caller):
+                for (watermark, _), outcome in zip(tests, outcomes, strict=True):
+                    tried[index].append(self._paid_for(watermark, passages[index], outcome))
+                if group is self._sharing_a_pass[-1]:
                     yield index, min(tried.pop(index), key=lambda r: (r[0].p_value, r[0].least_p))
 
-    def _result(
-        self, watermark: Watermark, passage: Passage, outcomes: list[Outcome]
-    ) -> Explanation:
-        name, tokens = watermark.profile.name, len(passage.tokens)
-        if not outcomes:
-            return Evidence(1.0, 0.0, tokens, name, 1.0), []
-        best = min(outcomes, key=lambda outcome: outcome.p_value)
-        tries = len(self._watermarks) * len(outcomes)
-        p_value, least_p = min(1.0, best.p_value * tries), min(1.0, best.least_p * tries)
-        by_token = list(map(TokenEvidence, passage.starts, best.evidence.tolist()))
-        return Evidence(p_value, best.score, tokens, name, least_p), by_token
+    @cached_property
+    def _sharing_a_pass(self) -> list[list[Watermark]]:
+        if len(self._watermarks) == 1:
+            return [self._watermarks]
+        groups: defaultdict[object, list[Watermark]] = defaultdict(list)
+        for watermark in self._watermarks:
+            groups[watermark.model_pass].append(watermark)
+        return list(groups.values())
+
+    def _paid_for(self, watermark: Watermark, passage: Passage, outcome: Outcome) -> Explanation:
+        """Each watermark gets an equal share of the false alarms, and splits it among streams."""
+        tries = len(self._watermarks) * len(watermark.schemes)
+        p_value, least_p = min(1.0, outcome.p_value * tries), min(1.0, outcome.least_p * tries)
+        tokens, name = len(passage.tokens), watermark.profile.name
+        by_token = list(map(TokenEvidence, passage.starts, outcome.evidence.tolist()))
+        return Evidence(p_value, outcome.score, tokens, name, least_p), by_token
 
     def _outcomes(
-        self, watermark: Watermark, passages: list[Passage], caller: Caller
+        self,
+        files: ModelFiles | None,
+        schemes: list[Scheme],
+        passages: list[Passage],
+        caller: Caller,
     ) -> Iterator[tuple[int, list[Outcome]]]:
-        """For each passage, an outcome for each random stream; none if it is too short."""
+        """For each passage, an outcome for each scheme."""
         for_model = []
         for index, passage in enumerate(passages):
             if len(passage.tokens) < FEWEST_TOKENS:
-                yield index, []
-            elif watermark.scorer_files is None:
+                yield index, [_UNTESTED] * len(schemes)
+            elif files is None:
                 caller.checkpoint()
-                yield index, [plain_outcome(scheme, passage) for scheme in watermark.schemes]
+                yield index, [plain_outcome(scheme, passage) for scheme in schemes]
             else:
                 for_model.append(index)
-        if not for_model or watermark.scorer_files is None:
+        if not for_model or files is None:
             return
 
-        schemes, scorer = watermark.schemes, self._scorer(watermark.scorer_files, caller)
         tallies: dict[int, list[Tally]] = {}
         unscored = {index: len(passages[index].tokens) for index in for_model}
-        predictions = scorer.predict([passages[index] for index in for_model], caller.checkpoint)
-        for window, candidates in predictions:
+        chosen = [passages[index] for index in for_model]
+        for window, candidates in self._scorer(files, caller).predict(chosen, caller.checkpoint):
             index = for_model[window.passage]
             if index not in tallies:
-                tallies[index] = [Tally(scheme, passages[index]) for scheme in schemes]
+                tallies[index] = [new_tally(scheme, passages[index]) for scheme in schemes]
             for tally in tallies[index]:
                 tally.add(window.offset, candidates)
             unscored[index] -= window.scored

@@ -11,7 +11,7 @@ from provenance.models.files import find_model
 @dataclass(frozen=True)
 class Setup:
     settings: Settings
-    keys: tuple[int, ...] = field(repr=False)
+    keys: tuple[str, ...] = field(repr=False)
     folders: dict[str, str]
     """Each model's folder, as found with the client's environment."""
     device: str = "auto"
@@ -25,7 +25,7 @@ class Setup:
         download: bool = False,
         use_cache: bool = True,
     ) -> Self:
-        keys = tuple(find_key(profile.name) for profile in settings.profiles)
+        keys = tuple(map(find_key, settings.profiles))
         folders: dict[str, str] = {}
         for profile in settings.profiles:
             folders |= model_folders(profile, download)

@@ -1,30 +1,34 @@
 """A profile and its key, resolved against the model's files."""
 
+import hashlib
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from tokenizers import Tokenizer
 
 from provenance.analysis.setup import model_folders
+from provenance.config.keys import parse_key
+from provenance.config.model_defaults import with_model_defaults
 from provenance.config.settings import Profile
 from provenance.errors import ProvenanceError
 from provenance.models.files import ModelFiles
 from provenance.models.tokenizer import load_tokenizer, require_same_ids
-from provenance.schemes.green import GreenScheme
-from provenance.schemes.green_lists import GreenLists
-from provenance.schemes.scheme import Sampling, Scheme
-
-_USUAL_SAMPLING = Sampling(temperature=0.7, top_k=50, top_p=0.95)
+from provenance.schemes.build import build_scheme
+from provenance.schemes.presets import CONSTANTS, CUDA_THREADS
+from provenance.schemes.sampling import Sampling
+from provenance.schemes.scheme import Parameters, Scheme
+from provenance.schemes.streams import CpuStream, CudaStream, Stream
 
 
 class Watermark:
-    def __init__(self, profile: Profile, key: int, folders: dict[str, str] | None = None) -> None:
-        self.profile = profile
-        self.key = key
+    def __init__(self, profile: Profile, key: str, folders: dict[str, str] | None = None) -> None:
         folders = folders or model_folders(profile)
         files = {name: ModelFiles(name, Path(folder)) for name, folder in folders.items()}
         self.files = files[profile.model]
         self.scorer_files = files[profile.scorer_name] if profile.scorer_name else None
+        self.profile = with_model_defaults(profile, self.files.read_json("generation_config.json"))
+        self.key = parse_key(key, self.profile, "the key")
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
@@ -34,30 +38,35 @@ class Watermark:
         return tokenizer
 
     @cached_property
-    def schemes(self) -> list[Scheme]:
-        """One for each random stream that the assistant may have used."""
-        profile, preset = self.profile, self.profile.preset
-        threshold = profile.entropy_threshold
-        return [
-            GreenScheme(
-                GreenLists(self.key, self._vocabulary_size, profile.gamma or preset.gamma, stream),
-                profile.delta or preset.delta,
-                preset.bias_before_temperature,
-                preset.entropy_threshold if threshold is None else threshold,
-                self._sampling,
-            )
-            for stream in ((profile.rng,) if profile.rng else preset.streams)
-        ]
-
-    @property
-    def _sampling(self) -> Sampling:
-        chosen = {name: getattr(self.profile, name) for name in vars(_USUAL_SAMPLING)}
-        return Sampling(
-            **vars(_USUAL_SAMPLING) | {k: v for k, v in chosen.items() if v is not None}
-        )
+    def model_pass(self) -> tuple[ModelFiles | None, bytes]:
+        """Equal for watermarks that can share their tokens and the model's output."""
+        return self.scorer_files, hashlib.sha256(self.tokenizer.to_str().encode()).digest()
 
     @cached_property
-    def _vocabulary_size(self) -> int:
+    def schemes(self) -> list[Scheme]:
+        """One for each random stream that the assistant may have used."""
+        preset = replace(self.profile.preset, **self.profile.given(*CONSTANTS, "context_width"))
+        sampling = Sampling(**self.profile.given("temperature", "top_k", "top_p"))
+        return [
+            build_scheme(self.key, Parameters(preset, sampling, self.vocabulary_size, stream))
+            for stream in self._streams()
+        ]
+
+    def _streams(self) -> list[Stream]:
+        profile = self.profile
+        names = (profile.rng,) if profile.rng and profile.preset.streams else profile.preset.streams
+        # Only selfhash draws more numbers at once than a large card has threads.
+        cards = (
+            ("H100 SXM", "A100") if profile.preset.keyed_function == "selfhash" else ("H100 SXM",)
+        )
+        threads = (
+            [profile.cuda_threads] if profile.cuda_threads else [CUDA_THREADS[c] for c in cards]
+        )
+        streams: list[Stream] = [CudaStream(count) for count in threads if "cuda" in names]
+        return streams if names == ("cuda",) else [CpuStream(), *streams]
+
+    @cached_property
+    def vocabulary_size(self) -> int:
         if self.profile.vocabulary_size:
             return self.profile.vocabulary_size
         if self.profile.preset.vocabulary_from_tokenizer:

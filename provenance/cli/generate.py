@@ -19,9 +19,9 @@ def run(arguments: Namespace) -> int:
     if not prompt.strip():
         raise ProvenanceError("the prompt is empty. Say what to write.")
     writing = replace(profile, scorer=profile.model)
-    watermark = Watermark(
-        writing, find_key(profile.name), model_folders(writing, arguments.download)
-    )
+    if profile.preset.scheme != "green" and profile.temperature == 0:
+        raise ProvenanceError(f"{profile.generator} leaves no mark at temperature 0. Raise it.")
+    watermark = Watermark(writing, find_key(profile), model_folders(writing, arguments.download))
 
     from provenance.models.generation import Writer
 

@@ -1,15 +1,16 @@
-"""Finding a watermark's key. No message here may quote one."""
+"""Finding and storing a watermark's key. No message here may quote one."""
 
 import os
 import re
 from pathlib import Path
 
 from provenance.config.folders import config_folder, write_privately
+from provenance.config.settings import NAME_PATTERN, Profile
 from provenance.errors import ProvenanceError
+from provenance.schemes.key_formats import KEY_FORMATS, Key
 
-NAME_PATTERN = r"(?a)\w[\w.-]{0,63}"
 DEMO_NAME = "provenance-demo"
-_DEMO_KEY = 7_320_508_075_688_773
+DEMO_KEY = "7320508075688773"
 
 
 class NoKeyError(ProvenanceError):
@@ -20,45 +21,55 @@ def key_file(name: str) -> Path:
     return config_folder() / "keys" / name
 
 
-def key_variable(name: str) -> str:
-    return "PROVENANCE_KEY_" + re.sub(r"\W", "_", name.upper())
+def find_key(profile: Profile) -> str:
+    return locate_key(profile)[0]
 
 
-def find_key(name: str) -> int:
-    """The key of the profile with this name."""
-    if name == DEMO_NAME:
-        return _DEMO_KEY
-    for variable in (key_variable(name), "PROVENANCE_KEY"):
+def locate_key(profile: Profile) -> tuple[str, str]:
+    """The key as it is written, and where it was found."""
+    key, origin = _look_for_key(profile)
+    parse_key(key, profile, f"the key in {origin}")
+    return key, origin
+
+
+def _look_for_key(profile: Profile) -> tuple[str, str]:
+    if profile.name == DEMO_NAME:
+        return DEMO_KEY, "the demo"
+    for variable in (profile.key_variable, "PROVENANCE_KEY"):
         if text := os.environ.get(variable):
-            return _parse(text, variable)
+            return text.strip(), variable
+    path = key_file(profile.name)
+    if stored := stored_key(profile.name):
+        return stored, str(path)
+    raise NoKeyError(
+        f"no key for the watermark '{profile.name}'. Run `provenance init`, set "
+        f"{profile.key_variable} or PROVENANCE_KEY, or put it in {path} for you alone to read."
+    )
+
+
+def stored_key(name: str) -> str | None:
     path = key_file(name)
     if not path.exists():
-        raise NoKeyError(
-            f"no key for the watermark '{name}'. Set {key_variable(name)} or PROVENANCE_KEY, "
-            f"or put the key in {path}, readable by you alone (chmod 600)."
-        )
+        return None
     if os.name == "posix" and path.stat().st_mode & 0o077:
         raise ProvenanceError(f"others can read the key file. Run: chmod 600 {path}")
-    return _parse(path.read_text(encoding="utf-8-sig", errors="replace"), str(path))
+    return path.read_text(encoding="utf-8-sig", errors="replace").strip()
 
 
 def store_key(name: str, text: str) -> None:
     """Write the key file in one step, readable by its owner alone."""
     if not re.fullmatch(NAME_PATTERN, name):
         raise ProvenanceError(f"'{name}' is not a watermark's name.")
-    _parse(text, "the input")
+    if not text.strip():
+        raise ProvenanceError("the key is empty.")
     path = key_file(name)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_privately(path, text.strip() + "\n")
 
 
-def _parse(text: str, origin: str) -> int:
-    text = text.strip().lower()
-    if re.fullmatch(r"[0-9]{1,20}|0x[0-9a-f]{1,16}", text):
-        key = int(text, 16 if text.startswith("0x") else 10)
-        if key < 2**64:
-            return key
-    raise ProvenanceError(
-        f"the key in {origin} is not a whole number below 2^64. "
-        "Give the assistant's own key, in decimal or as 0x and hexadecimal digits."
-    )
+def parse_key(text: str, profile: Profile, what: str) -> Key:
+    format = KEY_FORMATS[profile.preset.key_format]
+    key = format.parse(text)
+    if key is None:
+        raise ProvenanceError(f"{what} is not one for {profile.generator}. Give {format.expected}.")
+    return key

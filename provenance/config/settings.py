@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from provenance.config.folders import config_folder
-from provenance.config.keys import NAME_PATTERN, key_variable
 from provenance.errors import ProvenanceError
-from provenance.schemes.presets import PRESETS, Preset
+from provenance.schemes.presets import CONSTANTS, PRESETS, Preset
 
 FILE_NAME = "provenance.toml"
+NAME_PATTERN = r"(?a)\w[\w.-]{0,63}"
 NO_SCORER = "none"
 _EXAMPLE = """
     [[watermark]]
     name = "assistant"
-    generator = "transformers"
+    generator = "vllm"
     model = "HuggingFaceTB/SmolLM2-360M-Instruct"
 """.rstrip()
 
@@ -45,10 +45,23 @@ class Profile:
     context_width: int | None = None
     vocabulary_size: int | None = None
     rng: str | None = None
+    cuda_threads: int | None = None
+    alpha: float | None = None
+    mixing_probability: float | None = None
+    sampling_table_seed: int | None = None
+    sampling_table_size: int | None = None
+
+    def given(self, *names: str) -> dict[str, Any]:
+        """Those of these settings that have a value."""
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     @property
     def preset(self) -> Preset:
         return PRESETS[self.generator]
+
+    @property
+    def key_variable(self) -> str:
+        return "PROVENANCE_KEY_" + re.sub(r"\W", "_", self.name.upper())
 
     @property
     def scorer_name(self) -> str | None:
@@ -119,6 +132,11 @@ _PROFILE_RULES = {
     "context-width": _whole_number(1, 64),
     "vocabulary-size": _whole_number(100, 2**22),
     "rng": _one_of(("cpu", "cuda")),
+    "cuda-threads": _whole_number(256, 2**24),
+    "alpha": _number("a number from 0 to 1", lambda value: 0 <= value <= 1),
+    "mixing-probability": _SHARE,
+    "sampling-table-seed": _whole_number(0, 2**63 - 1),
+    "sampling-table-size": _whole_number(1024, 2**24),
 }
 
 
@@ -127,13 +145,13 @@ def load_settings(chosen: Path | None, *starts: Path) -> Settings:
     if chosen:
         if not chosen.exists():
             raise ProvenanceError(f"{chosen} does not exist. Check the path given to --config.")
-        return parse_settings(_read_table(chosen) or {}, chosen)
+        return parse_settings(read_table(chosen) or {}, chosen)
     for path in config_candidates(*starts):
-        if path.is_file() and (table := _read_table(path)) is not None:
+        if path.is_file() and (table := read_table(path)) is not None:
             return parse_settings(table, path)
     raise NoProfileError(
         "no watermark profile found. To try the tool, run `provenance demo`. "
-        f"To describe your assistant, write {FILE_NAME} in your project:{_EXAMPLE}"
+        f"To describe your assistant, run `provenance init` or write {FILE_NAME}:{_EXAMPLE}"
     )
 
 
@@ -145,7 +163,7 @@ def config_candidates(*starts: Path) -> list[Path]:
     return [*nearby, config_folder() / FILE_NAME]
 
 
-def _read_table(path: Path) -> dict[str, Any] | None:
+def read_table(path: Path) -> dict[str, Any] | None:
     """None for a pyproject.toml that says nothing about us."""
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -159,16 +177,16 @@ def _read_table(path: Path) -> dict[str, Any] | None:
 
 def parse_settings(table: Mapping[str, Any], path: Path) -> Settings:
     values = _checked(table, _TOP_RULES, path)
-    profiles = tuple(_parse_profile(item, path) for item in values.pop("watermark", []))
+    profiles = tuple(parse_profile(item, path) for item in values.pop("watermark", []))
     if not profiles:
         raise NoProfileError(f"{path} has no watermark profile. Add one:{_EXAMPLE}")
-    if len({key_variable(profile.name) for profile in profiles}) < len(profiles):
+    if len({profile.key_variable for profile in profiles}) < len(profiles):
         raise ProvenanceError(f"{path}: give each [[watermark]] a name of its own.")
     return Settings(profiles, **values)
 
 
-def _parse_profile(table: Mapping[str, Any], path: Path) -> Profile:
-    values = _checked(table, _PROFILE_RULES, path)
+def parse_profile(table: Mapping[str, Any], path: Path) -> Profile:
+    values = checked_profile_values(table, path)
     for required in ("generator", "model"):
         if required not in values:
             expected = _PROFILE_RULES[required].expected
@@ -179,15 +197,24 @@ def _parse_profile(table: Mapping[str, Any], path: Path) -> Profile:
             if os.path.isdir(folder):
                 values[setting] = os.path.abspath(folder)
     profile = Profile(**values)
-    if profile.entropy_threshold is not None and profile.preset.entropy_threshold is None:
-        raise ProvenanceError(f"{path}: 'entropy-threshold' needs generator = \"sweet\".")
-    # transformers accepts any width for this hash, and seeds from one token all the same.
-    if profile.context_width not in (None, 1) and profile.generator != "transformers":
+    for name in profile.given(*CONSTANTS):
+        if getattr(profile.preset, name) is None:
+            setting = name.replace("_", "-")
+            raise ProvenanceError(f"{path}: {profile.generator} has no '{setting}'. Remove it.")
+    # transformers accepts any width for lefthash, and seeds from one token all the same.
+    is_fixed = profile.preset.keyed_function in ("lefthash", "unigram")
+    if is_fixed and profile.context_width not in (None, 1) and profile.generator != "transformers":
         raise ProvenanceError(f"{path}: 'context-width' must be 1 for {profile.generator}.")
     return profile
 
 
-def _checked(table: Mapping[str, Any], rules: Mapping[str, _Rule], path: Path) -> dict[str, Any]:
+def checked_profile_values(table: Mapping[str, Any], origin: Path | str) -> dict[str, Any]:
+    return _checked(table, _PROFILE_RULES, origin)
+
+
+def _checked(
+    table: Mapping[str, Any], rules: Mapping[str, _Rule], path: Path | str
+) -> dict[str, Any]:
     for name, value in table.items():
         if name not in rules:
             raise ProvenanceError(f"{path}: unknown setting '{name}'. {_advice(name, rules)}")

@@ -9,9 +9,8 @@ import transformers
 from provenance.errors import ProvenanceError
 from provenance.models.files import ModelFiles
 from provenance.models.loading import load_model
-from provenance.schemes.sampling import softmax
+from provenance.schemes.sampling import softmax, temper_and_truncate
 from provenance.schemes.scheme import Scheme
-from provenance.scoring.passage import Passage
 
 
 class Writer:
@@ -48,11 +47,18 @@ class Writer:
         random = np.random.default_rng(seed)
         state = transformers.DynamicCache(config=self._model.config)
         written: list[int] = []
+        seen: set[tuple[int, ...]] = set()
         for _ in range(most):
             ids = torch.tensor([written[-1:] or prompt], device=self._model.device)
             logits = self._model(input_ids=ids, cache=state, logits_to_keep=1).logits[0, -1]
-            contexts = Passage(prompt, [*written, 0], []).contexts(scheme.width)
-            shares = softmax(scheme.next_token_logits(contexts, logits.float().cpu().numpy()))
+            context = ([0] * scheme.width + prompt + written)[-scheme.width :]
+            is_fresh = scheme.preset.marks_repeats or tuple(context) not in seen
+            seen.add(tuple(context))
+            scores = logits.float().cpu().numpy()
+            if is_fresh and (scheme.preset.sees_prompt or len(written) >= scheme.width):
+                shares = softmax(scheme.next_token_logits(np.array(context), scores))
+            else:
+                shares = softmax(temper_and_truncate(scores, scheme.sampling))
             token = int(random.choice(len(shares), p=shares))
             if token in self._stops:
                 return

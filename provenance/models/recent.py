@@ -44,7 +44,7 @@ class RecentWindows:
         state = copy.deepcopy(state)
         if rows < earlier.scored:
             state.crop(rows - earlier.scored)
-        return Head(state, Candidates(*(part[:rows] for part in candidates)), rest)
+        return Head(state, candidates.rows(slice(rows)), rest)
 
 
 def _reusable(window: Window, earlier: Window) -> int:

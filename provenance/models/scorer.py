@@ -96,9 +96,7 @@ class Scorer:
         state = head.state if head else self._state_after_prompt(1)
         [(_, candidates)] = self._run([head.rest if head else window], state)
         if head:
-            candidates = Candidates(
-                *map(np.concatenate, zip(head.candidates, candidates, strict=True))
-            )
+            candidates = head.candidates.followed_by(candidates)
         if state is not None:
             self._recent.keep(window, state, candidates)
         return [(window, candidates)]

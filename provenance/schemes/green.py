@@ -2,90 +2,98 @@
 
 import functools
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from provenance.schemes.green_lists import GreenLists
-from provenance.schemes.sampling import softmax, temper_and_truncate
-from provenance.schemes.scheme import UNMARKED, Candidates, Floats, Ids, PlainTest, Sampling
-from provenance.schemes.tails import binomial_tail
+from provenance.schemes.sampling import Floats, softmax, temper_and_truncate
+from provenance.schemes.scheme import Candidates, Parameters, PlainTest, Scheme
+from provenance.schemes.streams import Flags, Ids
+from provenance.schemes.tails import binomial_tail, binomial_z
+from provenance.schemes.uniforms import even_uniforms
 
-_UNMARKED_SHARE = 0.02
 _STRONGEST_BIAS = 30.0
 
 
-@dataclass
-class GreenScheme:
-    lists: GreenLists
-    delta: float
-    bias_before_temperature: bool
-    entropy_threshold: float | None
-    sampling: Sampling
-    width: int = 1
+class GreenScheme(Scheme):
+    certainty = math.inf
+    unmarked_share = 0.02
 
-    def seeds(self, contexts: Ids) -> Ids:
-        first_with_seed: dict[int, int] = {}
-        # Token 0 gives seed 0 under every key.
-        labels = [
-            first_with_seed.setdefault(self.lists.seed(token), token) if token else UNMARKED
-            for token in contexts[:, -1].tolist()
-        ]
-        return np.array(labels, dtype=np.int64)
+    def __init__(self, lists: GreenLists, parameters: Parameters) -> None:
+        super().__init__(parameters)
+        self.lists = lists
+        self._delta = self.preset.delta or 0
+        self._entropy_threshold = self.preset.entropy_threshold
+        bias = (
+            self._delta / self.temperature if self.preset.bias_before_temperature else self._delta
+        )
+        self._boost = np.float32(math.expm1(min(bias, _STRONGEST_BIAS)))
 
-    def keyed_values(self, contexts: Ids, ids: Ids) -> NDArray[np.bool_]:
-        return self.lists.colours(contexts[:, -1], ids)
+    def seeds(self, contexts: Ids, tokens: Ids) -> Ids:
+        return self.lists.labels(contexts, tokens[:, None])[:, 0]
 
-    def random_values(self) -> NDArray[np.bool_]:
+    def keyed_values(self, contexts: Ids, ids: Ids) -> Flags:
+        return self.lists.colours(contexts, ids)
+
+    def random_values(self) -> Flags:
         return _random_colours(self.lists.green_share)
 
-    def log_likelihoods(self, candidates: Candidates, values: NDArray[Any]) -> Floats:
-        # Halfway to temperature 1, since the scorer is less sure than the assistant was.
-        temperature = (self.sampling.temperature + 1) / 2
-        bias = self.delta / temperature if self.bias_before_temperature else self.delta
-        boost = np.float32(math.expm1(min(bias, _STRONGEST_BIAS)))
-        shares = candidates.probabilities(temperature)
+    def likelihoods(self, candidates: Candidates, values: NDArray[Any]) -> Floats:
+        shares = candidates.probabilities(self.temperature)
         green = values.astype(np.float32)
         green_mass = (shares[:, None] @ green)[:, 0]
-        lift = (1 + boost * green[:, 0]) / (1 + boost * green_mass)
-        if self.entropy_threshold:
+        lift = (1 + self._boost * green[:, 0]) / (1 + self._boost * green_mass)
+        if self._entropy_threshold:
             # The scorer's entropy only estimates the assistant's, so the gate is a ramp.
-            gate = np.minimum(_entropy(candidates) / self.entropy_threshold, 1)[:, None]
+            gate = np.minimum(_entropy(candidates) / self._entropy_threshold, 1)[:, None]
             lift = gate * lift + (1 - gate)
-        unmarked = _UNMARKED_SHARE * candidates.probabilities(1)[:, :1]
-        return np.log((1 - _UNMARKED_SHARE) * shares[:, :1] * lift + unmarked, dtype=np.float32)
+        return shares[:, :1] * lift
 
-    def score(self, contexts: Ids, candidates: Candidates) -> float:
+    def slopes(self, candidates: Candidates) -> Floats:
+        """[positions, candidates]: what each being green adds to the log likelihood."""
+        shares = candidates.probabilities(self.temperature)
+        others = 1 + self._boost * self.lists.green_share * (1 - shares)
+        slopes = -np.log1p(self._boost * shares / others)
+        slopes[:, 0] += np.log1p(self._boost)
+        return slopes
+
+    def paper_score(self, contexts: Ids, candidates: Candidates) -> float:
         """BIWD's equation 6. Tokens past the candidates count as green at the average rate."""
         shares = np.exp(candidates.log_probabilities)
         green = self.keyed_values(contexts, candidates.ids)
         rest = np.maximum(1 - shares.sum(axis=1), 0)
         green_mass = (shares * green).sum(axis=1) + self.lists.green_share * rest
-        terms = self.delta * green[:, 0] - np.log1p(np.expm1(self.delta) * green_mass)
-        if self.entropy_threshold:
-            terms = terms[_entropy(candidates) > self.entropy_threshold]
+        terms = self._delta * green[:, 0] - np.log1p(np.expm1(self._delta) * green_mass)
+        if self._entropy_threshold:
+            terms = terms[_entropy(candidates) > self._entropy_threshold]
         return float(terms.sum())
 
     def plain_test(self, values: NDArray[Any]) -> PlainTest:
-        gamma = self.lists.green_share
-        surplus = values.astype(np.float32) - np.float32(gamma)
-        z_score = float(surplus.sum()) / math.sqrt(max(len(values), 1) * gamma * (1 - gamma))
-        return PlainTest(binomial_tail(int(values.sum()), len(values), gamma), z_score, surplus)
+        counts = int(values.sum()), len(values), self.lists.green_share
+        surplus = values.astype(np.float32) - np.float32(self.lists.green_share)
+        return PlainTest(binomial_tail(*counts), binomial_z(*counts), surplus)
 
     def least_p(self, distinct_values: int) -> float:
         return self.lists.green_share**distinct_values
 
-    def next_token_logits(self, contexts: Ids, logits: Floats) -> Floats:
-        green = self.keyed_values(contexts[-1:], np.arange(len(logits))[None])[0]
-        bias = green * np.float32(self.delta)
-        if self.entropy_threshold:
-            shares = softmax(logits)
-            bias *= -(shares * np.log(np.maximum(shares, 1e-30))).sum() > self.entropy_threshold
-        if self.bias_before_temperature:
-            return temper_and_truncate(logits + bias, self.sampling)
-        return temper_and_truncate(logits, self.sampling) + bias
+    def mark(self, logits: Floats, values: NDArray[Any]) -> Floats:
+        bias = values * np.float32(self._delta)
+        if self.lists.most_biased:
+            bias[np.argsort(-logits)[self.lists.most_biased :]] = 0
+        return logits + bias
+
+    def next_token_logits(self, context: Ids, logits: Floats) -> Floats:
+        if not self.preset.bias_before_temperature:
+            return super().next_token_logits(context, logits)
+        shares = softmax(logits)
+        entropy = -(shares * np.log(np.maximum(shares, 1e-30))).sum()
+        if not self._entropy_threshold or entropy > self._entropy_threshold:
+            logits = self.mark(
+                logits, self.keyed_values(context[None], np.arange(len(logits))[None])[0]
+            )
+        return temper_and_truncate(logits, self.sampling)
 
 
 def _entropy(candidates: Candidates) -> Floats:
@@ -96,6 +104,5 @@ def _entropy(candidates: Candidates) -> Floats:
 
 
 @functools.cache
-def _random_colours(green_share: float) -> NDArray[np.bool_]:
-    count = 2**20
-    return np.random.RandomState(0).permutation(count) < round(green_share * count)
+def _random_colours(green_share: float) -> Flags:
+    return even_uniforms(2**20, 1)[:, 0] < green_share

@@ -1,44 +1,135 @@
-"""The keyed function of the green-list scheme: the token before picks the green tokens."""
+"""The keyed functions of the green-list scheme. Lists are as secret as the key: never stored."""
 
 import functools
+import hashlib
+from abc import ABC, abstractmethod
 
 import numpy as np
 from numpy.typing import NDArray
 
 from provenance.errors import ProvenanceError
-from provenance.schemes.streams import STREAMS
+from provenance.schemes.hashes import words
+from provenance.schemes.key_formats import Key
+from provenance.schemes.scheme import UNMARKED, Parameters
+from provenance.schemes.streams import Flags, Ids
 
 _MEMORY_FOR_LISTS = 256 * 2**20
+_SELF_HASH_TABLE = 1_000_003
+_SELF_HASH_COLOURS_KEPT = 2**20
 
 
-class GreenLists:
-    """One key's green lists. They are as secret as the key, so they stay in memory."""
+class GreenLists(ABC):
+    is_shared = False
+    """Whether different contexts can draw on one list."""
+    most_biased: int | None = None
 
-    def __init__(self, key: int, vocabulary_size: int, gamma: float, stream: str) -> None:
-        self._key = key
-        self._stream = stream
-        self.vocabulary_size = vocabulary_size
-        self._green_count = int(vocabulary_size * gamma)
-        self.green_share = self._green_count / vocabulary_size
-        self._packed = functools.lru_cache(_MEMORY_FOR_LISTS * 8 // vocabulary_size)(self._draw)
-        if len({self.seed(token) for token in range(64)}) < 32:
+    def __init__(self, key: Key, parameters: Parameters) -> None:
+        [self._key] = key
+        self._stream = parameters.stream
+        self._size = parameters.vocabulary_size
+        self._count = int(self._size * (parameters.preset.gamma or 0))
+        self.green_share = self._count / self._size
+
+    @abstractmethod
+    def labels(self, contexts: Ids, ids: Ids) -> Ids:
+        """[positions, candidates]: a token has one colour under one label."""
+
+    def colours(self, contexts: Ids, ids: Ids) -> Flags:
+        """[positions, candidates]: which are green."""
+        return self._colours(contexts, np.minimum(ids, self._size - 1)) & (ids < self._size)
+
+    @abstractmethod
+    def _colours(self, contexts: Ids, ids: Ids) -> Flags: ...
+
+
+class LeftHash(GreenLists):
+    """The token before picks the list."""
+
+    def __init__(self, key: Key, parameters: Parameters) -> None:
+        super().__init__(key, parameters)
+        self._packed = functools.lru_cache(_MEMORY_FOR_LISTS * 8 // self._size)(self._draw)
+        if len({self._seed(token) for token in range(64)}) < 32:
             raise ProvenanceError(
                 "this key gives nearly every token the same green list, so its mark cannot be "
                 "told from chance. Check the key, or give the assistant an odd one."
             )
 
-    def seed(self, previous: int) -> int:
-        """Equal for two tokens exactly when they pick the same list."""
-        seed = self._key * previous % (2**64 - 1)
-        return seed % 2**32 if self._stream == "cpu" else seed
+    def labels(self, contexts: Ids, ids: Ids) -> Ids:
+        first_with_seed: dict[int, int] = {}
+        # Token 0 gives seed 0 under every key.
+        labels = [
+            first_with_seed.setdefault(self._seed(token), token) if token else UNMARKED
+            for token in contexts[:, -1].tolist()
+        ]
+        return np.broadcast_to(np.array(labels, dtype=np.int64)[:, None], ids.shape)
 
-    def colours(self, previous: NDArray[np.int64], tokens: NDArray[np.int64]) -> NDArray[np.bool_]:
-        """[positions, candidates]: which of each position's tokens are green."""
-        places = np.minimum(tokens, self.vocabulary_size - 1) >> 3
-        octets = np.empty(tokens.shape, dtype=np.uint8)
-        for row, before in enumerate(previous.tolist()):
-            self._packed(self.seed(before)).take(places[row], out=octets[row])
-        return ((octets << (tokens & 7)) & 128 > 0) & (tokens < self.vocabulary_size)
+    def _colours(self, contexts: Ids, ids: Ids) -> Flags:
+        places = ids >> 3
+        octets = np.empty(ids.shape, dtype=np.uint8)
+        for row, before in enumerate(contexts[:, -1].tolist()):
+            self._packed(self._seed(before)).take(places[row], out=octets[row])
+        return (octets << (ids & 7)) & 128 > 0
+
+    def _seed(self, previous: int) -> int:
+        return self._stream.effective_seed(self._key * previous % (2**64 - 1))
 
     def _draw(self, seed: int) -> NDArray[np.uint8]:
-        return np.packbits(STREAMS[self._stream](seed, self.vocabulary_size, self._green_count))
+        return np.packbits(self._stream.head(seed, self._size, self._count))
+
+
+class Unigram(GreenLists):
+    """One list for every context (Zhao et al. 2023)."""
+
+    is_shared = True
+
+    def __init__(self, key: Key, parameters: Parameters) -> None:
+        super().__init__(key, parameters)
+        digest = hashlib.sha256(self._key.to_bytes(8, "little")).digest()
+        self._green = np.arange(self._size) < self._count
+        np.random.default_rng(int.from_bytes(digest[:4], "little")).shuffle(self._green)
+
+    def labels(self, contexts: Ids, ids: Ids) -> Ids:
+        return np.zeros_like(ids)
+
+    def _colours(self, contexts: Ids, ids: Ids) -> Flags:
+        return self._green[ids]
+
+
+class SelfHash(GreenLists):
+    """transformers' `selfhash`: a token is green if it is in the list that it helps to pick."""
+
+    is_shared = True
+    most_biased = 40
+
+    def __init__(self, key: Key, parameters: Parameters) -> None:
+        super().__init__(key, parameters)
+        self._before = parameters.preset.context_width - 1
+        needed = min(self._size, _SELF_HASH_TABLE)
+        self._table = words(self._stream.first_entries(self._key, _SELF_HASH_TABLE, needed) + 1)
+        self._known: dict[tuple[int, int], bool] = {}
+
+    def labels(self, contexts: Ids, ids: Ids) -> Ids:
+        window, products = self._products(contexts, ids)
+        return np.take_along_axis(window, products.argmin(axis=2)[:, :, None], axis=2)[:, :, 0]
+
+    def _colours(self, contexts: Ids, ids: Ids) -> Flags:
+        least = self._products(contexts, ids)[1].min(axis=2)
+        seeds = least.astype(np.uint64) - (least < 0)  # As Python reduces it modulo 2^64 - 1.
+        pairs = list(zip(seeds.ravel().tolist(), ids.ravel().tolist(), strict=True))
+        if len(self._known) > _SELF_HASH_COLOURS_KEPT:
+            self._known = {}
+        known = self._known
+        if new := list({pair for pair in pairs if pair not in known}):
+            new_seeds, new_ids = zip(*new, strict=True)
+            green = self._stream.in_head(
+                words(new_seeds), self._size, self._count, np.array(new_ids)
+            )
+            known.update(zip(new, green.tolist(), strict=True))
+        return np.array([known[pair] for pair in pairs], dtype=np.bool_).reshape(ids.shape)
+
+    def _products(self, contexts: Ids, ids: Ids) -> tuple[Ids, Ids]:
+        """[positions, candidates, window] of tokens, and of their signed 64-bit hashes."""
+        before = contexts[:, None, contexts.shape[1] - self._before :].repeat(ids.shape[1], axis=1)
+        window = np.concatenate([before, ids[:, :, None]], axis=2)
+        hashed = self._table.take(window, mode="wrap")
+        return window, (hashed * hashed[:, :, -1:] * words(self._key)).astype(np.int64)

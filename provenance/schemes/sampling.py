@@ -1,10 +1,20 @@
 """The steps of ordinary sampling, which every scheme builds on."""
 
-import numpy as np
+from dataclasses import dataclass
 
-from provenance.schemes.scheme import Floats, Sampling
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
 
 _COLDEST = 1e-4
+
+
+@dataclass(frozen=True)
+class Sampling:
+    temperature: float = 0.7
+    top_k: int = 50
+    top_p: float = 0.95
 
 
 def softmax(logits: Floats) -> Floats:

@@ -1,23 +1,28 @@
 """What a watermark scheme must provide. Significance, caching and reports are common to all."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Ids = NDArray[np.int64]
-Floats = NDArray[np.float32]
+from provenance.schemes.presets import Preset
+from provenance.schemes.sampling import Floats, Sampling, temper_and_truncate
+from provenance.schemes.streams import Ids, Stream
 
 UNMARKED = -1
 """The seed label of a position that says nothing about the key."""
 
 
 @dataclass(frozen=True)
-class Sampling:
-    temperature: float
-    top_k: int
-    top_p: float
+class Parameters:
+    """All but the key. The preset's constants are those of the profile, where it has any."""
+
+    preset: Preset
+    sampling: Sampling
+    vocabulary_size: int
+    stream: Stream
 
 
 class Candidates(NamedTuple):
@@ -28,6 +33,13 @@ class Candidates(NamedTuple):
 
     def top(self, count: int) -> "Candidates":
         return Candidates(self.ids[:, :count], self.log_probabilities[:, :count])
+
+    def rows(self, chosen: NDArray[Any] | slice) -> "Candidates":
+        return Candidates(self.ids[chosen], self.log_probabilities[chosen])
+
+    def followed_by(self, more: "Candidates") -> "Candidates":
+        logs = np.concatenate([self.log_probabilities, more.log_probabilities])
+        return Candidates(np.concatenate([self.ids, more.ids]), logs)
 
     def probabilities(self, temperature: float) -> Floats:
         """Renormalised over these candidates."""
@@ -45,31 +57,71 @@ class PlainTest(NamedTuple):
     """[positions]"""
 
 
-class Scheme(Protocol):
-    """One key on one random stream. `contexts` is [positions, width], oldest token first."""
+class Scheme(ABC):
+    """A sampling rule with one key's keyed function, on one random stream.
 
-    width: int
+    `contexts` is [positions, width], oldest token first. A keyed value may have axes of its own.
+    """
 
-    def seeds(self, contexts: Ids) -> Ids:
+    rivals = 16
+    """Candidates that the likelihood weighs, the actual token among them."""
+    certainty = 0.99
+    """A token that the scorer finds likelier than this tells too little to be worth its time."""
+    unmarked_share = 0.1
+    """Mixed into the likelihood, so that one edited token cannot sink a function."""
+
+    def __init__(self, parameters: Parameters) -> None:
+        self.preset = parameters.preset
+        self.sampling = parameters.sampling
+        self.width = self.preset.context_width
+        # Halfway to 1, since the scorer is less sure than the assistant was.
+        self.temperature = (self.sampling.temperature + 1) / 2
+
+    def seeds(self, contexts: Ids, tokens: Ids) -> Ids:
         """[positions]: labels that are equal where positions share keyed values, or UNMARKED."""
+        return first_uses(contexts)
 
+    @abstractmethod
     def keyed_values(self, contexts: Ids, ids: Ids) -> NDArray[Any]:
-        """[positions, candidates]"""
+        """[positions, candidates, ...]"""
 
+    @abstractmethod
     def random_values(self) -> NDArray[Any]:
         """A long, fixed run of values, distributed as keyed values are under a random key."""
 
-    def log_likelihoods(self, candidates: Candidates, values: NDArray[Any]) -> Floats:
-        """[positions, keys]: ln P(actual token), given values of [positions, candidates, keys]."""
+    @abstractmethod
+    def likelihoods(self, candidates: Candidates, values: NDArray[Any]) -> Floats:
+        """[positions, keys]: P(actual token) for values of [positions, candidates, ..., keys]."""
 
-    def score(self, contexts: Ids, candidates: Candidates) -> float:
-        """The log likelihood ratio, for the record. The p-value does not rest on it."""
+    def paper_score(self, contexts: Ids, candidates: Candidates) -> float | None:
+        """BIWD as published, where it applies. The p-value does not rest on it."""
+        return None
 
+    @abstractmethod
     def plain_test(self, values: NDArray[Any]) -> PlainTest:
         """Test the independent keyed values of the actual tokens."""
 
     def least_p(self, distinct_values: int) -> float:
         """No test of this many keyed values can give a smaller p-value."""
+        return 256.0**-distinct_values
 
-    def next_token_logits(self, contexts: Ids, logits: Floats) -> Floats:
-        """[vocabulary]: the marked sampler's logits, given the contexts of all output so far."""
+    @abstractmethod
+    def mark(self, logits: Floats, values: NDArray[Any]) -> Floats:
+        """The sampling rule: new logits for the tokens that survived truncation."""
+
+    def next_token_logits(self, context: Ids, logits: Floats) -> Floats:
+        """[vocabulary]: what the marked sampler draws from."""
+        logits = temper_and_truncate(logits, self.sampling)
+        ids = np.flatnonzero(logits > -np.inf)
+        logits[ids] = self.mark(logits[ids], self.keyed_values(context[None], ids[None])[0])
+        return logits
+
+
+def first_uses(*identities: NDArray[Any]) -> Ids:
+    """Each position's own index, or UNMARKED if any identity of its has occurred before."""
+    labels = np.arange(len(identities[0]))
+    for rows in identities:
+        is_first = np.zeros(len(rows), dtype=np.bool_)
+        is_first[np.unique(rows, axis=0, return_index=True)[1]] = True
+        labels[~is_first] = UNMARKED
+    return labels

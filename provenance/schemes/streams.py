@@ -1,81 +1,171 @@
-"""The head of `torch.randperm`, as a CPU and as a CUDA card draw it, without torch."""
+"""torch's random draws, as a CPU and as a CUDA card make them, on any machine and without torch.
+
+A permutation is that of `torch.randperm(size)` straight after seeding. Its head is its first
+`count` entries.
+"""
 
 import math
-from collections.abc import Callable
+import threading
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from provenance.errors import ProvenanceError
+from provenance.schemes.hashes import LOW_WORD, Words, halves, philox, words
 
-Words = NDArray[np.uint64]
+Ids = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
-_LOW_WORD = np.uint64(0xFFFFFFFF)
-_WORD_BITS = np.uint64(32)
-
-
-def cpu_head(seed: int, size: int, count: int) -> NDArray[np.bool_]:
-    """Mark the first `count` entries of the CPU's permutation of `size` ids.
-
-    torch swaps place i with a random later one, for each i in turn. Whatever ends up
-    past the head was put there by the last swap with that place, so following last
-    swaps backwards finds those ids for all places at once.
-    """
-    steps = np.arange(count, dtype=np.uint32)
-    words = np.random.RandomState(seed % 2**32).randint(2**32, size=count, dtype=np.uint32)
-    partners = (steps + words % (size - steps)).astype(np.intp)
-    last_swap = np.full(size, -1, dtype=np.intp)
-    np.maximum.at(last_swap, partners, steps.astype(np.intp))
-
-    head = np.zeros(size, dtype=np.bool_)
-    head[:count] = True
-    head[count:] = last_swap[count:] >= 0
-    places = last_swap[count:].compress(head[count:])
-    while places.size:
-        earlier = last_swap[places]
-        arrived = earlier < 0
-        head[places.compress(arrived)] = False
-        places = earlier.compress(~arrived)
-    return head
+_generators = threading.local()
 
 
-def philox(counter: tuple[Words, Words, Words, Words], key: int) -> tuple[Words, ...]:
-    """Philox4x32-10 (Salmon et al. 2011), with each 32-bit word in a 64-bit lane."""
-    a, b, c, d = counter
-    low, high = key & 0xFFFFFFFF, key >> 32
-    for _ in range(10):
-        first, second = a * np.uint64(0xD2511F53), c * np.uint64(0xCD9E8D57)
-        a = (second >> _WORD_BITS) ^ b ^ np.uint64(low)
-        c = (first >> _WORD_BITS) ^ d ^ np.uint64(high)
-        b, d = second & _LOW_WORD, first & _LOW_WORD
-        low, high = (low + 0x9E3779B9) & 0xFFFFFFFF, (high + 0xBB67AE85) & 0xFFFFFFFF
-    return a, b, c, d
+class CpuStream:
+    """MT19937. torch swaps place i with a random later one, for each i in turn."""
+
+    def effective_seed(self, seed: int) -> int:
+        return seed & LOW_WORD
+
+    def words(self, seed: int, count: int) -> NDArray[np.uint32]:
+        if not hasattr(_generators, "twister"):  # Making one takes longer than drawing from it.
+            _generators.twister = np.random.RandomState()
+        _generators.twister.seed(seed & LOW_WORD)
+        return _generators.twister.randint(2**32, size=count, dtype=np.uint32)
+
+    def coins(self, seed: int, count: int) -> Flags:
+        """`torch.randint(0, 2)`."""
+        return self.words(seed, count) % 2 == 1
+
+    def first_entries(self, seed: int, size: int, count: int) -> Ids:
+        moved: dict[int, int] = {}
+        entries = []
+        for place, partner in enumerate(self._partners(seed, size, count).tolist()):
+            entries.append(moved.get(partner, partner))
+            moved[partner] = moved.get(place, place)
+        return np.array(entries, dtype=np.int64)
+
+    def head(self, seed: int, size: int, count: int) -> Flags:
+        """[size]: which ids are in the head.
+
+        Whatever ends up past the head was put there by the last swap with that place, so
+        following last swaps backwards finds those ids for all places at once.
+        """
+        last_swap = np.full(size, -1, dtype=np.intp)
+        partners = self._partners(seed, size, count).astype(np.intp)
+        np.maximum.at(last_swap, partners, np.arange(count))
+        head = np.ones(size, dtype=np.bool_)
+        head[count:] = last_swap[count:] >= 0
+        places = last_swap[count:].compress(head[count:])
+        while places.size:
+            earlier = last_swap[places]
+            arrived = earlier < 0
+            head[places.compress(arrived)] = False
+            places = earlier.compress(~arrived)
+        return head
+
+    def in_head(self, seeds: Words, size: int, count: int, ids: Ids) -> Flags:
+        """Whether each id is in the head of its own seed's permutation."""
+        pairs = zip(seeds.tolist(), ids.tolist(), strict=True)
+        places = [_final_place(self._partners(seed, size, count), id) for seed, id in pairs]
+        return np.array(places) < count
+
+    def depths(self, seeds: Words, size: int, ids: Ids) -> NDArray[np.float64]:
+        """[seeds, ids]: how far down each seed's permutation its ids are, from 0 to 1."""
+        places = np.empty(ids.shape)
+        for row, seed in enumerate(seeds.tolist()):
+            partners = self._partners(seed, size, size)
+            places[row] = [_final_place(partners, id) for id in ids[row].tolist()]
+        return (places + 0.5) / size
+
+    def _partners(self, seed: int, size: int, count: int) -> NDArray[np.uint32]:
+        steps = np.arange(count, dtype=np.uint32)
+        return steps + self.words(seed, count) % (size - steps)
 
 
-def cuda_sort_keys(seed: int, size: int) -> Words:
-    """The random keys that CUDA sorts to permute `size` ids, at one thread for each id."""
+def _final_place(partners: NDArray[np.uint32], id: int) -> int:
+    """Follow one id through the swaps."""
+    place, step = id, 0
+    while step < len(partners):
+        drawn = partners[step : place + 1] == place
+        if drawn[first := int(drawn.argmax())]:
+            return step + first
+        if place >= len(partners):
+            break
+        place, step = int(partners[place]), place + 1
+    return place
+
+
+@dataclass(frozen=True)
+class CudaStream:
+    """Philox. torch gives each id a random key, and sorts by it."""
+
+    threads: int
+
+    def effective_seed(self, seed: int) -> int:
+        return seed
+
+    def words(self, seed: int, count: int, places: Ids | None = None) -> Words:
+        """A draw of `count` words, or these places of it."""
+        turn, thread = np.divmod(np.arange(count) if places is None else places, self._width(count))
+        return np.choose(turn % 4, philox((turn // 4, 0, thread, 0), halves(seed)))
+
+    def coins(self, seed: int, count: int) -> Flags:
+        """`torch.randint(0, 2)`."""
+        return self.words(seed, count) % 2 == 1
+
+    def first_entries(self, seed: int, size: int, count: int) -> Ids:
+        keys = self._sort_keys(words(seed), size, np.arange(size))
+        order = np.argsort(keys, kind="stable")
+        ties = np.flatnonzero(np.diff(keys[order]) == 0)
+        for start in np.setdiff1d(ties, ties + 1).tolist():
+            length = int((keys == keys[order[start]]).sum())
+            blocks = (size - 1) // (2 * self._width(size)) + 1 + np.arange(length)
+            draws = np.column_stack(philox((blocks, 0, start, 0), halves(seed))).ravel().tolist()
+            for offset, draw in zip(range(length - 1, 0, -1), draws, strict=False):
+                pair = [start + offset, start + draw % (offset + 1)]
+                order[pair] = order[pair[::-1]]
+        return order[:count]
+
+    def head(self, seed: int, size: int, count: int) -> Flags:
+        """[size]. Ties are not reshuffled here: that changes two lists in a million, by one id."""
+        keys = self._sort_keys(words(seed), size, np.arange(size))
+        return keys < np.partition(keys, count)[count]
+
+    def in_head(self, seeds: Words, size: int, count: int, ids: Ids) -> Flags:
+        """Only an id whose key is within five deviations of the cut needs the others' keys."""
+        margins = self.depths(seeds, size, ids[:, None])[:, 0] - count / size
+        inside = margins < 0
+        for index in np.flatnonzero(
+            abs(margins) < 5 * math.sqrt(count * (1 - count / size)) / size
+        ):
+            inside[index] = self.head(int(seeds[index]), size, count)[ids[index]]
+        return inside
+
+    def depths(self, seeds: Words, size: int, ids: Ids) -> NDArray[np.float64]:
+        """[seeds, ids]: in the permutation's order, and spread evenly from 0 to 1."""
+        return (self._sort_keys(seeds[:, None], size, ids) + 0.5) / 2 ** _key_bits(size)
+
+    def _width(self, size: int) -> int:
+        return min(-(-size // 256) * 256, self.threads)
+
+    def _sort_keys(self, seeds: Words, size: int, ids: Ids) -> Words:
+        key, mask = (seeds & LOW_WORD, seeds >> 32), 2 ** _key_bits(size) - 1
+        if size <= self.threads:
+            high, low, _, _ = philox((0, 0, ids, 0), key)
+            return (high << 32 | low) & mask
+        turn, thread = np.divmod(words(ids), self.threads)
+        a, b, c, d = philox((turn // 2, 0, thread, 0), key)
+        return np.where(turn % 2 == 0, a << 32 | b, c << 32 | d) & mask
+
+
+def _key_bits(size: int) -> int:
     bits = math.ceil(math.log2(size - (6 * size**2 + 1) / (12 * math.log(0.9))))
     if bits <= 32:
         raise ProvenanceError(
-            "CUDA's green lists depend on the torch version for vocabularies of 30,083 tokens "
+            "CUDA's permutations depend on the torch version for vocabularies of 30,083 tokens "
             'or fewer, and are not supported. If the assistant runs on a CPU, set rng = "cpu".'
         )
-    zero = np.zeros(1, dtype=np.uint64)
-    high, low, _, _ = philox((zero, zero, np.arange(size, dtype=np.uint64), zero), seed)
-    return (high << _WORD_BITS | low) & np.uint64(2**bits - 1)
+    return bits
 
 
-def cuda_head(seed: int, size: int, count: int) -> NDArray[np.bool_]:
-    """Mark the first `count` entries of CUDA's permutation of `size` ids.
-
-    CUDA reshuffles ids with equal keys. That changes about two lists in a million, by one id.
-    """
-    head = np.zeros(size, dtype=np.bool_)
-    head[np.argpartition(cuda_sort_keys(seed, size), count)[:count]] = True
-    return head
-
-
-STREAMS: dict[str, Callable[[int, int, int], NDArray[np.bool_]]] = {
-    "cpu": cpu_head,
-    "cuda": cuda_head,
-}
+Stream = CpuStream | CudaStream

@@ -19,6 +19,19 @@ def binomial_tail(successes: int, trials: int, chance: float) -> float:
     return _bounded(float(np.exp(log_masses[successes:]).sum()))
 
 
+def binomial_z(successes: int, trials: int, chance: float) -> float:
+    return (successes - trials * chance) / math.sqrt(max(trials, 1) * chance * (1 - chance))
+
+
+def gamma_tails(total: float, terms: int) -> tuple[float, float]:
+    """The chances that this many standard exponentials sum to at most, and at least, the total."""
+    if not terms or total <= 0:
+        return 1.0, 1.0
+    counts = np.arange(1, int(2 * max(total, terms)) + 100)
+    poisson = np.exp(np.concatenate(([0.0], np.cumsum(np.log(total / counts)))) - total)
+    return _bounded(float(poisson[terms:].sum())), _bounded(float(poisson[:terms].sum()))
+
+
 def permutation_tail(scores: NDArray[np.float32]) -> float:
     """The chance that random picks, one from each row, sum to the first column's sum or more.
 
@@ -36,7 +49,7 @@ def permutation_tail(scores: NDArray[np.float32]) -> float:
     masses = np.ones(1)
     observed = int(cells[:, 0].sum())
     trimmed = 0.0
-    for row in cells:
+    for row in cells[cells.any(axis=1)]:
         masses = np.convolve(masses, np.bincount(row) / row.size)
         if masses.size > _LONGEST_UNTRIMMED:
             # Keeps long functions fast. What is cut off counts towards the tail.

@@ -1,0 +1,86 @@
+"""Schemes that pick the largest noisy logit: Gumbel-max (Aaronson 2022) and Permute-and-Flip."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from provenance.schemes.sampling import Floats
+from provenance.schemes.scheme import Candidates, Parameters, PlainTest, Scheme, first_uses
+from provenance.schemes.streams import Ids
+from provenance.schemes.tails import gamma_tails
+from provenance.schemes.uniforms import Uniforms, even_uniforms
+
+Doubles = NDArray[np.float64]
+
+_SCORER_ERROR = 0.55
+"""How far the scorer's logits are taken to be from the assistant's."""
+
+
+class GumbelScheme(Scheme):
+    """A keyed value is the noise under each of the keys, of which the sampler uses one."""
+
+    def __init__(self, uniforms: Uniforms, parameters: Parameters) -> None:
+        super().__init__(parameters)
+        self._uniforms = uniforms
+        alpha = self.preset.alpha
+        self._key_shares = np.array([1] if alpha is None else [1 - alpha, alpha], dtype=np.float32)
+
+    @staticmethod
+    def noise(uniforms: Doubles) -> Doubles:
+        return -np.log(-np.log(uniforms))
+
+    @staticmethod
+    def chance_of_more(noise: Doubles) -> Doubles:
+        return -np.expm1(-np.exp(-noise))
+
+    def seeds(self, contexts: Ids, tokens: Ids) -> Ids:
+        return first_uses(self._uniforms.identities(contexts))
+
+    def keyed_values(self, contexts: Ids, ids: Ids) -> Floats:
+        uniforms = self._uniforms.values(contexts, ids).reshape(*ids.shape, len(self._key_shares))
+        return self.noise(uniforms).astype(np.float32)
+
+    def random_values(self) -> Floats:
+        return _random_noise(self.noise, len(self._key_shares))
+
+    def likelihoods(self, candidates: Candidates, values: NDArray[Any]) -> Floats:
+        logits = np.log(candidates.probabilities(self.temperature))
+        noisy = values + logits[:, :, None, None]  # [positions, candidates, sampler's keys, keys]
+        margins = np.clip((noisy - noisy[:, :1]) / np.float32(_SCORER_ERROR), -40, 40)
+        return self._key_shares @ (1 / np.exp(margins).sum(axis=1))
+
+    def plain_test(self, values: NDArray[Any]) -> PlainTest:
+        # The largest of uniforms, each to the power 1/share, is uniform again.
+        logs = np.log1p(-np.minimum(self.chance_of_more(values.astype(np.float64)), 1 - 1e-16))
+        shares = np.maximum(self._key_shares, 1e-30)
+        surprises = -np.log(-np.expm1((logs / shares).max(axis=1)))
+        z_score = float((surprises - 1).sum()) / math.sqrt(max(len(values), 1))
+        p_value = gamma_tails(float(surprises.sum()), len(values))[1]
+        return PlainTest(p_value, z_score, ((surprises - 1) / 2).astype(np.float32))
+
+    def mark(self, logits: Floats, values: NDArray[Any]) -> Floats:
+        shares = np.zeros_like(logits)
+        np.add.at(shares, (logits[:, None] + values).argmax(axis=0), self._key_shares)
+        with np.errstate(divide="ignore"):
+            return np.log(shares)
+
+
+class PermuteAndFlipScheme(GumbelScheme):
+    """Zhao et al. 2024: exponential noise in place of Gumbel noise."""
+
+    @staticmethod
+    def noise(uniforms: Doubles) -> Doubles:
+        return -np.log(uniforms)
+
+    @staticmethod
+    def chance_of_more(noise: Doubles) -> Doubles:
+        return np.exp(-noise)
+
+
+@functools.cache
+def _random_noise(noise: Callable[[Doubles], Doubles], columns: int) -> Floats:
+    return noise(even_uniforms(2**20, columns)).astype(np.float32, order="F")

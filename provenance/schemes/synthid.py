@@ -1,0 +1,81 @@
+"""SynthID's tournament sampling (Dathathri et al. 2024)."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from provenance.schemes.sampling import Floats, softmax
+from provenance.schemes.scheme import Candidates, Parameters, PlainTest, Scheme, first_uses
+from provenance.schemes.streams import Flags, Ids
+from provenance.schemes.synthid_bits import LayerBits
+from provenance.schemes.tails import binomial_tail, binomial_z
+from provenance.schemes.uniforms import even_uniforms
+
+_POSITIONS_AT_ONCE = 32  # So that a layer's arrays stay in the processor's cache.
+
+
+class SynthIdScheme(Scheme):
+    rivals = 8
+    certainty = 0.95
+
+    def __init__(self, bits: LayerBits, parameters: Parameters) -> None:
+        super().__init__(parameters)
+        self._bits = bits
+        self._layers: list[int] = bits.layers.tolist()
+
+    def seeds(self, contexts: Ids, tokens: Ids) -> Ids:
+        return first_uses(contexts, self._bits.identities(contexts, tokens))
+
+    def keyed_values(self, contexts: Ids, ids: Ids) -> Flags:
+        return self._bits.values(contexts, ids)
+
+    def random_values(self) -> Flags:
+        return _random_bits(self._bits.share_of_ones, max(self._layers) + 1)
+
+    def likelihoods(self, candidates: Candidates, values: NDArray[Any]) -> Floats:
+        # The scorer's error grows from layer to layer, so earlier stops are averaged in.
+        stops = {-(-len(self._layers) // part) for part in (6, 2, 1)}
+        shares = candidates.probabilities(self.temperature)
+        total = np.zeros((len(shares), values.shape[-1]), dtype=np.float32)
+        for start in range(0, len(shares), _POSITIONS_AT_ONCE):
+            rows = slice(start, start + _POSITIONS_AT_ONCE)
+            for layer, winners in enumerate(self._tournament(shares[rows], values[rows]), start=1):
+                if layer in stops:
+                    total[rows] += winners[:, 0]
+        total /= len(stops)
+        return total
+
+    def plain_test(self, values: NDArray[Any]) -> PlainTest:
+        # Later layers have less choice left to them, so they would add more noise than mark.
+        early = values[:, sorted(set(self._layers[:20]))]
+        counts = int(early.sum()), early.size, self._bits.share_of_ones
+        evidence = (early - self._bits.share_of_ones).sum(axis=1) / 4
+        return PlainTest(binomial_tail(*counts), binomial_z(*counts), evidence.astype(np.float32))
+
+    def least_p(self, distinct_values: int) -> float:
+        return max(super().least_p(distinct_values), 0.5 ** (distinct_values * len(self._layers)))
+
+    def mark(self, logits: Floats, values: NDArray[Any]) -> Floats:
+        *_, winners = self._tournament(softmax(logits)[None], values[None, :, :, None])
+        with np.errstate(divide="ignore"):
+            return np.log(winners[0, :, 0])
+
+    def _tournament(self, shares: Floats, bits: NDArray[Any]) -> Iterator[Floats]:
+        """[positions, candidates, keys] after each layer, in one array that is reused."""
+        winners = shares[:, :, None].repeat(bits.shape[-1], axis=2)
+        ahead = np.empty_like(winners)
+        for layer in self._layers:
+            np.multiply(winners, bits[:, :, layer], out=ahead)
+            # The floor keeps shares from going negative, or so small that arithmetic slows down.
+            winners *= np.maximum(1 - ahead.sum(axis=1, keepdims=True), 0)
+            winners += ahead
+            np.maximum(winners, 1e-20, out=winners)
+            yield winners
+
+
+@functools.cache
+def _random_bits(share_of_ones: float, layers: int) -> Flags:
+    return np.asfortranarray(even_uniforms(2**17, layers) < share_of_ones)
