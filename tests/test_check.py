@@ -173,3 +173,18 @@ def test_a_project_cannot_shadow_our_imports():
     for name in ("provenance/__init__.py", "torch.py", "numpy.py"):
         write(name, "raise SystemExit('shadowed')")
     assert run("provenance", "check").returncode == 0
+
+
+def test_profiles_with_one_scorer_share_its_pass(report, profile, tiny_model, monkeypatch):
+    from provenance.models.scorer import Scorer
+
+    write("shop.py", MARKED)
+    texts = [
+        write_profile(".", name=name, generator=name, scorer=str(tiny_model)).read_text()
+        for name in ("vllm", "kgw", "dipmark")
+    ]
+    profile.write_text("".join(texts))
+    passes, predict = [], Scorer.predict
+    monkeypatch.setattr(Scorer, "predict", lambda *given: passes.append(1) or predict(*given))
+    [found] = report("check")["functions"]
+    assert (found["watermark"], found["verdict"], len(passes)) == ("kgw", "watermarked", 1)

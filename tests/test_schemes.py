@@ -122,6 +122,23 @@ def test_sglang_known_answers():
     assert np.exp(-np.exp(-noise.item())) == pytest.approx((2441207572 + 0.5) / 2**32, rel=1e-6)
 
 
+def test_answers_taken_once_from_the_generators_own_code():
+    seven, both = np.array([[7]]), np.array([[7, 8]])
+    noise = scheme("vllm-dual-key", 42).keyed_values(CONTEXT, seven)[0, 0]
+    assert np.exp(-np.exp(-noise)) == pytest.approx([0.85123688, 0.56847966], rel=1e-6)
+    keys = "654,400,836,123,340,443,597,160"
+    bits = scheme("sglang-synthid", keys)
+    by_layer = bits.keyed_values(CONTEXT, both)[0][:, bits._layers]
+    assert by_layer.tolist() == [[1, 1, 0, 0, 1, 1, 1, 1], [0, 0, 1, 0, 0, 1, 0, 1]]
+
+
+def test_answers_worked_out_from_the_generators_descriptions():
+    green = scheme("unigram", 15485863).keyed_values(CONTEXT, np.arange(17)[None])
+    assert np.flatnonzero(green).tolist() == [0, 1, 5, 6, 10, 12, 15, 16]
+    ranks = scheme("dipmark", "words").keyed_values(np.arange(1, 6)[None], np.array([[7, 8, 4000]]))
+    assert (ranks * 49152).astype(int).tolist() == [[10637, 41680, 26100]]
+
+
 def test_permute_and_flip_draws_what_torch_draws():
     seed = ((35317 + 2) * 35317 + 3) * 35317 + 4
     uniforms = torch.rand(1000, generator=torch.Generator().manual_seed(seed))

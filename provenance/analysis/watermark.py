@@ -1,7 +1,6 @@
 """A profile and its key, resolved against the model's files."""
 
 import hashlib
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from provenance.errors import ProvenanceError
 from provenance.models.files import ModelFiles
 from provenance.models.tokenizer import load_tokenizer, require_same_ids
 from provenance.schemes.build import build_scheme
-from provenance.schemes.presets import CONSTANTS, CUDA_THREADS
+from provenance.schemes.presets import CUDA_THREADS
 from provenance.schemes.sampling import Sampling
 from provenance.schemes.scheme import Parameters, Scheme
 from provenance.schemes.streams import CpuStream, CudaStream, Stream
@@ -45,7 +44,7 @@ class Watermark:
     @cached_property
     def schemes(self) -> list[Scheme]:
         """One for each random stream that the assistant may have used."""
-        preset = replace(self.profile.preset, **self.profile.given(*CONSTANTS, "context_width"))
+        preset = self.profile.effective_preset
         sampling = Sampling(**self.profile.given("temperature", "top_k", "top_p"))
         return [
             build_scheme(self.key, Parameters(preset, sampling, self.vocabulary_size, stream))

@@ -12,6 +12,8 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     pathspecs: list[str] = []
     if "--" in words and "scan" in words[: words.index("--")]:
         words, pathspecs = words[: words.index("--")], words[words.index("--") + 1 :]
+    if any(word.partition("=")[0] == "--key" for word in words):  # argparse would quote it back.
+        parser.error("a key never goes in arguments. Use `init --key-stdin` or PROVENANCE_KEY")
     return parser.parse_args(words, argparse.Namespace(pathspecs=pathspecs, repository=Path()))
 
 
@@ -83,12 +85,35 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, usage: str | None = None) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary, usage=usage)
+        return commands.add_parser(
+            name, help=summary, description=summary, usage=usage, allow_abbrev=False
+        )
 
     demo = command("demo", "build a small repository with marked functions, and scan it")
     demo.add_argument("folder", nargs="?", type=Path, default="provenance-demo", metavar="DIR")
     _add_device(demo)
     _add_format(demo)
+
+    init = command("init", "write a profile for your assistant, and store its key")
+    init.add_argument("--generator", help="vllm, sglang, transformers, tgi, ...")
+    init.add_argument("--model", help="the assistant's, by Hugging Face name or folder")
+    init.add_argument("--scorer", metavar="MODEL", help="a smaller model of its family, or none")
+    init.add_argument("--name", help="the profile's (default: assistant)")
+    init.add_argument("--temperature", type=float, help="the one that your clients use")
+    init.add_argument("--rng", choices=("cpu", "cuda"), help="where the assistant runs")
+    init.add_argument("--watermark-config", metavar="JSON", help="as for vLLM; a file or - will do")
+    init.add_argument("--config", type=Path, metavar="FILE", help="add the profile to FILE")
+    init.add_argument("--no-download", action="store_true", help="neither fetch nor check models")
+    keys = init.add_mutually_exclusive_group()
+    keys.add_argument("--new-key", action="store_true", help="make one, and print the server flags")
+    keys.add_argument("--key-stdin", action="store_true", help="read the key from standard input")
+
+    doctor = command("doctor", "check the set-up, and prove that it finds your assistant's mark")
+    doctor.add_argument("samples", nargs="*", metavar="SAMPLE", help="what the assistant wrote")
+    doctor.add_argument("--endpoint", metavar="URL", help="ask your OpenAI-compatible server")
+    doctor.add_argument("--temperature", type=float, help="your clients' (default: the profile's)")
+    add_scoring_options(doctor)
+    _add_format(doctor)
 
     check = command("check", "examine files and folders as they are on disk")
     check.add_argument(

@@ -5,7 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,6 +58,11 @@ class Profile:
     @property
     def preset(self) -> Preset:
         return PRESETS[self.generator]
+
+    @property
+    def effective_preset(self) -> Preset:
+        """With this profile's constants in place of the usual ones."""
+        return replace(self.preset, **self.given(*CONSTANTS, "context_width"))
 
     @property
     def key_variable(self) -> str:
@@ -169,6 +174,10 @@ def read_table(path: Path) -> dict[str, Any] | None:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (ValueError, RecursionError) as error:
         raise ProvenanceError(f"{path} is not valid TOML in UTF-8: {error}") from error
+    return our_table(table, path)
+
+
+def our_table(table: dict[str, Any], path: Path) -> dict[str, Any] | None:
     tools = table.get("tool")
     if isinstance(tools, dict) and isinstance(ours := tools.get("provenance"), dict):
         return ours

@@ -14,6 +14,7 @@ from multiprocessing.connection import Client, Connection, answer_challenge, del
 from pathlib import Path
 from typing import Any
 
+from provenance.analysis.scorers import Scorers
 from provenance.analysis.setup import Setup
 from provenance.daemon.channel import (
     Message,
@@ -45,7 +46,7 @@ def in_ci() -> bool:
     return os.environ.get("CI", "").lower() not in ("", "0", "false")
 
 
-def choose_measurer(setup: Setup, in_process: bool) -> Measurer:
+def choose_measurer(setup: Setup, in_process: bool, scorers: Scorers | None = None) -> Measurer:
     if not in_process and not in_ci():
         try:
             make_daemon_folder()
@@ -56,7 +57,7 @@ def choose_measurer(setup: Setup, in_process: bool) -> Measurer:
             return DaemonClient(setup)
     from provenance.analysis.analyser import Analyser
 
-    return Analyser(setup)
+    return Analyser(setup, scorers)
 
 
 class DaemonClient:

@@ -60,11 +60,16 @@ def examine(
 
 def file_spans(path: str) -> list[Span] | None:
     """None if the file is not Python."""
+    data = read_file(path)
+    return source_spans(data) if path == STANDARD_INPUT else read_spans(path, data)
+
+
+def read_file(path: str) -> bytes:
     if path == STANDARD_INPUT:
-        return source_spans(sys.stdin.buffer.read(bytes_needed(path)))
+        return sys.stdin.buffer.read(bytes_needed(path))
     try:
         with open(path, "rb") as stream:
-            return read_spans(path, stream.read(bytes_needed(path)))
+            return stream.read(bytes_needed(path))
     except OSError as error:
         raise ProvenanceError(f"cannot read {path}: {error.strerror}. Check the path.") from error
 
@@ -81,11 +86,11 @@ class Files:
             is_folder = path != STANDARD_INPUT and Path(path).is_dir()
             for file in self._python_files(Path(path)) if is_folder else [path]:
                 files.setdefault(Path(file).resolve(), file)
-        self._files = list(files.values())
+        self.paths = list(files.values())
 
     def spans(self, stage: Stage = no_progress) -> Iterator[tuple[str, Span]]:
-        with stage("Reading", len(self._files)) as advance:
-            for path in self._files:
+        with stage("Reading", len(self.paths)) as advance:
+            for path in self.paths:
                 try:
                     spans = file_spans(path)
                     if spans is None and path in self._named:

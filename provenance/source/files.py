@@ -31,10 +31,15 @@ def read_spans(path: str, data: bytes) -> list[Span] | None:
 
 def source_spans(data: bytes) -> list[Span]:
     """The spans of what is known to be Python source."""
+    return text_spans(decode_source(data))
+
+
+def decode_source(data: bytes) -> str:
+    """As Python would, with LF line ends."""
     _check_size(len(data), MAX_SOURCE_BYTES)
     try:
         encoding, _ = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)
-        return text_spans(data.decode(encoding))
+        return _with_lf(data.decode(encoding))
     except (SyntaxError, UnicodeError, LookupError) as error:
         raise UnusableSourceError(f"cannot be decoded: {error}") from error
 
@@ -44,8 +49,11 @@ def text_spans(text: str, cell: int | None = None) -> list[Span]:
     _check_size(len(text), MAX_SOURCE_BYTES)
     if "\0" in text:
         raise UnusableSourceError("holds NUL bytes, so it is not Python source")
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return find_spans(text.encode(errors="replace"), cell)
+    return find_spans(_with_lf(text.removeprefix("\ufeff")).encode(errors="replace"), cell)
+
+
+def _with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _check_size(size: int, limit: int) -> None:

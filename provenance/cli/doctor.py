@@ -1,0 +1,56 @@
+import functools
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from provenance.analysis.scorers import Scorers
+from provenance.analysis.setup import Setup
+from provenance.analysis.watermark import Watermark
+from provenance.cli.terminal import print_json, progress_bar
+from provenance.config.settings import load_settings
+from provenance.daemon.client import choose_measurer
+from provenance.escaping import line_start
+from provenance.onboarding import checks
+from provenance.onboarding.checks import Check, State
+from provenance.onboarding.diagnosis import Examiner
+from provenance.onboarding.endpoint import Endpoint
+from provenance.onboarding.samples import SampleChecks, read_samples
+
+
+def run(arguments: Namespace) -> int:
+    done = []
+    for check in _checks(arguments):
+        done.append(check)
+        if arguments.format == "text":
+            print(f"{check.state:<7}{check.name:<11}{line_start(check.message)}", flush=True)
+    is_sound = all(check.state != State.FAILED for check in done)
+    if arguments.format == "json":
+        print_json({"ok": is_sound, "checks": [check._asdict() for check in done]})
+    return 0 if is_sound else 1
+
+
+def _checks(arguments: Namespace) -> Iterator[Check]:
+    settings = load_settings(arguments.config, Path())
+    text = read_samples(arguments.samples) if arguments.samples else None
+    setup = Setup.find(settings, arguments.device, download=True, use_cache=False)
+    pairs = zip(settings.profiles, setup.keys, strict=True)
+    watermarks = [(Watermark(profile, key, setup.folders), key) for profile, key in pairs]
+    first = watermarks[0][0].profile
+    endpoint = Endpoint(arguments.endpoint, first.model) if arguments.endpoint else None
+
+    for watermark, _ in watermarks:
+        yield checks.check_model(watermark)
+        yield from checks.check_key(watermark.profile)
+    measurer = functools.partial(choose_measurer, in_process=arguments.no_daemon, scorers=Scorers())
+    yield from checks.check_scoring(setup, measurer(setup))
+    yield checks.check_hook()
+
+    temperature = first.temperature if arguments.temperature is None else arguments.temperature
+    samples = SampleChecks(Examiner(setup, measurer, progress_bar), watermarks, temperature)
+    if text is not None:
+        yield samples.of_text("samples", text)
+    if endpoint:
+        yield from samples.of_endpoint(endpoint)
+    elif text is None:
+        advice = "not proven. Name files that the assistant wrote, or pass --endpoint URL"
+        yield Check("mark", State.NOTE, advice)

@@ -1,0 +1,135 @@
+import getpass
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from provenance.analysis.setup import model_folders
+from provenance.analysis.watermark import Watermark
+from provenance.config.keys import DEMO_NAME, key_file, parse_key, store_key, stored_key
+from provenance.config.settings import Profile, parse_profile
+from provenance.errors import ProvenanceError
+from provenance.escaping import printable
+from provenance.onboarding.checks import check_model, public_key_warning
+from provenance.onboarding.profile_file import addition, profiles_in, project_config
+from provenance.onboarding.servers import read_vllm_config, switch_on
+from provenance.schemes.key_formats import KEY_FORMATS
+from provenance.schemes.presets import PRESETS
+
+_TGI_KEY = "15485863"
+_FLAGS = ("name", "generator", "model", "scorer", "temperature", "rng")
+
+
+def run(arguments: Namespace) -> int:
+    """Nothing is written until everything has been checked."""
+    path = arguments.config or project_config()
+    values = {name: value for name in _FLAGS if (value := getattr(arguments, name)) is not None}
+    given_key = None
+    if arguments.watermark_config:
+        from_server, given_key = read_vllm_config(_server_config(arguments.watermark_config))
+        values |= from_server
+    profile, added = _profile(path, values)
+    key, is_new = _key(profile, arguments, given_key)
+    parsed, earlier = parse_key(key, profile, "that key"), stored_key(profile.name)
+    if earlier and KEY_FORMATS[profile.preset.key_format].parse(earlier) != parsed:
+        raise ProvenanceError(
+            f"{key_file(profile.name)} holds another key, and code marked with it could no longer "
+            "be found. Choose another --name, or move that file away first."
+        )
+    if not arguments.no_download:
+        _say(check_model(Watermark(profile, key, model_folders(profile, download=True))).message)
+
+    store_key(profile.name, key)
+    _say(f"The key of '{profile.name}' is in {key_file(profile.name)}, for you alone to read.")
+    if added:
+        with path.open("ab") as file:
+            file.write(added)
+        _say(f"Added the profile to {path}.")
+    if warning := public_key_warning(profile, key):
+        _say(f"Warning: {warning}.")
+    for variable in (profile.key_variable, "PROVENANCE_KEY"):
+        if os.environ.get(variable, key).strip() not in ("", key):
+            _say(f"Warning: {variable} holds another key, which comes first. Unset it.")
+    if is_new:
+        _say("\nCopy the file named below to the server, and switch the watermark on:\n")
+        _say(f"  {switch_on(profile, key)}")
+    _say("\nThen prove the set-up with `provenance doctor --endpoint URL`, or `doctor SAMPLE.py`.")
+    return 0
+
+
+def _say(text: str) -> None:
+    print(printable(text, keep="\n"))
+
+
+def _server_config(source: str) -> str:
+    if source == "-":
+        return sys.stdin.read()
+    if not source.lstrip().startswith("{"):
+        if not os.path.isfile(source):  # Not quoted back: it may be mistyped JSON with a key.
+            raise ProvenanceError("--watermark-config is neither a JSON object nor a file.")
+        return Path(source).read_text(encoding="utf-8-sig", errors="replace")
+    if '"key"' in source:
+        _say("Warning: that key is now in your shell's history. A file or - avoids this.")
+    return source
+
+
+def _profile(path: Path, values: dict[str, Any]) -> tuple[Profile, bytes]:
+    """The profile, and what to append to the file for it: nothing if it is there already."""
+    known = {profile.name: profile for profile in profiles_in(path)}
+    if not values and known:  # A teammate's project, which lacks only the key.
+        values = {"name": next(iter(known))}
+    name = values.get("name", Profile.name)
+    if name == DEMO_NAME:
+        raise ProvenanceError("that is the demo's profile. Give yours another --name.")
+    if name in known and values.keys() == {"name"}:
+        return known[name], b""
+
+    if "generator" not in values:
+        values["generator"] = _ask(f"Generator ({', '.join(PRESETS)})", "--generator")
+    if "model" not in values:
+        values["model"] = _ask("The assistant's model, by Hugging Face name or folder", "--model")
+        if "scorer" not in values and (
+            scorer := _ask("A smaller scorer, none, or Enter for that model", "")
+        ):
+            values["scorer"] = scorer
+    for setting in ("model", "scorer"):  # In the file, a folder is relative to the file.
+        if os.path.isdir(folder := values.get(setting, "")) and not os.path.isabs(folder):
+            values[setting] = os.path.relpath(folder, path.parent)
+    values = {"name": name, "generator": values["generator"]} | values
+    profile = parse_profile(values, path)
+    if name not in known:
+        return profile, addition(path, values)
+    if known[name] != profile:
+        raise ProvenanceError(
+            f"{path} has another profile named '{name}'. Edit it, or pass --name."
+        )
+    return profile, b""
+
+
+def _ask(question: str, flag: str) -> str:
+    try:
+        if sys.stdin.isatty():
+            return input(f"{question}: ").strip()
+    except EOFError:
+        pass
+    raise ProvenanceError(f"pass {flag}, or run this in a terminal to be asked.")
+
+
+def _key(profile: Profile, arguments: Namespace, given: str | None) -> tuple[str, bool]:
+    """The key, and whether it is new."""
+    if profile.generator == "tgi":
+        if arguments.new_key:
+            raise ProvenanceError("TGI's key is fixed in its code. Leave out --new-key.")
+        return _TGI_KEY, False
+    if arguments.key_stdin:
+        return sys.stdin.read().strip(), False
+    if not arguments.new_key:
+        variables = os.environ.get(profile.key_variable) or os.environ.get("PROVENANCE_KEY")
+        if key := given or variables or stored_key(profile.name):
+            return key.strip(), False
+        if not sys.stdin.isatty():
+            raise ProvenanceError("give the assistant's key with --key-stdin, or pass --new-key.")
+        if key := getpass.getpass("The assistant's key, or Enter to make a new one: ").strip():
+            return key, False
+    return KEY_FORMATS[profile.preset.key_format].new(), True

@@ -1,0 +1,1 @@
+"""What `init` and `doctor` do, apart from their terminals."""

@@ -1,0 +1,77 @@
+"""The other set-ups that a sample might have come from."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from provenance.analysis.watermark import Watermark
+from provenance.config.settings import Profile
+from provenance.schemes.key_formats import KEY_FORMATS, PUBLIC_KEYS
+from provenance.schemes.presets import CUDA_THREADS, PRESETS
+
+_SAME_VALUES_AS_ANOTHER = ("sweet", "unbiased")
+
+
+class Alternative(NamedTuple):
+    profile: Profile
+    key: str
+
+    def changes_from(self, profile: Profile) -> dict[str, Any]:
+        """By setting; None for one to remove."""
+        pairs = zip(vars(self.profile).items(), vars(profile).values(), strict=True)
+        return {name.replace("_", "-"): new for (name, new), old in pairs if new != old}
+
+
+def alternatives(watermark: Watermark, key: str) -> list[Alternative]:
+    """Each tries one stream, so that the one that works can be named."""
+    found = [
+        Alternative(replace(profile, rng=stream), one_key)
+        for profile in _profiles(watermark)
+        for one_key in _keys(profile, key)
+        for stream in _streams(profile)
+    ]
+    return list(dict.fromkeys(found))
+
+
+def _profiles(watermark: Watermark) -> Iterator[Profile]:
+    own, tokenizer = watermark.profile, watermark.tokenizer
+    declared = watermark.files.text_config().get("vocab_size")
+    sizes = {tokenizer.get_vocab_size(), tokenizer.get_vocab_size(with_added_tokens=False)}
+    sizes |= {declared} if isinstance(declared, int) else set()
+    padded = {(min(sizes) // step + 1) * step for step in (1, 8, 64, 128, 256, 1024)}
+
+    yield own
+    yield replace(own, vocabulary_size=None)
+    if _depends_on_size(own):
+        yield from (replace(own, vocabulary_size=size) for size in sorted(sizes | padded))
+    if own.preset.gamma:
+        yield from (replace(own, gamma=gamma) for gamma in (0.25, 0.5))
+    if own.preset.keyed_function not in ("lefthash", "unigram"):
+        yield from (replace(own, context_width=width) for width in range(1, 9))
+    if own.preset.keyed_function == "selfhash":
+        yield from (replace(own, cuda_threads=threads) for threads in CUDA_THREADS.values())
+
+    common = own.given("name", "scorer", "temperature", "top_k", "top_p")
+    for generator in PRESETS:
+        if generator != own.generator and generator not in _SAME_VALUES_AS_ANOTHER:
+            other = Profile(generator, own.model, **common)
+            yield other
+            if len(sizes) > 1 and _depends_on_size(other):
+                yield from (replace(other, vocabulary_size=size) for size in sorted(sizes))
+
+
+def _depends_on_size(profile: Profile) -> bool:
+    return profile.preset.scheme in ("green", "reweight")
+
+
+def _keys(profile: Profile, key: str) -> list[str]:
+    """A server that was never given our key falls back on its default."""
+    has_default = profile.preset.keyed_function in ("lefthash", "selfhash", "unigram", "rolling")
+    keys = [key, *PUBLIC_KEYS] if has_default and not profile.vocabulary_size else [key]
+    return [text for text in keys if KEY_FORMATS[profile.preset.key_format].parse(text)]
+
+
+def _streams(profile: Profile) -> tuple[str | None, ...]:
+    if not profile.preset.streams:
+        return (None,)
+    return ("cuda",) if profile.cuda_threads else ("cpu", "cuda")

@@ -1,0 +1,86 @@
+"""The doctor's checks, each as a line for the user."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from provenance.analysis.setup import Setup
+from provenance.analysis.watermark import Watermark
+from provenance.config.keys import DEMO_KEY, locate_key, parse_key
+from provenance.config.settings import Profile
+from provenance.daemon.client import DaemonClient, daemon_status
+from provenance.errors import ProvenanceError
+from provenance.evidence import Caller, Measurer
+from provenance.git.repository import Repository
+from provenance.schemes.key_formats import PUBLIC_KEYS
+
+
+class State(StrEnum):
+    OK = "ok"
+    NOTE = "note"
+    FAILED = "failed"
+
+
+class Check(NamedTuple):
+    name: str
+    state: State
+    message: str
+
+
+def public_key_warning(profile: Profile, key: str) -> str | None:
+    number = ",".join(map(str, parse_key(key, profile, "the key")))
+    whose = (PUBLIC_KEYS | {DEMO_KEY: "the demo's"}).get(number)
+    return whose and f"this key is public ({whose}), so anyone can forge or strip the mark"
+
+
+def check_key(profile: Profile) -> Iterator[Check]:
+    key, origin = locate_key(profile)
+    yield Check("key", State.OK, f"'{profile.name}' has its key from {origin}")
+    if origin.startswith("PROVENANCE_KEY"):
+        advice = "an editor or its git panel may lack that variable; `provenance init` stores it"
+        yield Check("key", State.NOTE, advice)
+    if warning := public_key_warning(profile, key):
+        yield Check("key", State.NOTE, warning)
+
+
+def check_model(watermark: Watermark) -> Check:
+    profile, size = watermark.profile, watermark.tokenizer.get_vocab_size()
+    tests = len(watermark.schemes)
+    scorer = f"scored by {profile.scorer_name}" if profile.scorer_name else "tokenizer only"
+    streams = f"; {tests} random streams are tried" if tests > 1 else ""
+    message = f"{profile.generator} on {profile.model} ({size:,} tokens), {scorer}{streams}"
+    return Check("model", State.OK, message)
+
+
+def check_scoring(setup: Setup, measurer: Measurer) -> Iterator[Check]:
+    devices: set[str | None] = set()
+    measurer.warm_up(Caller(device=devices.add))
+    names = ", ".join(sorted(filter(None, devices)))
+    yield Check(
+        "device", State.OK, f"the scorer loads on {names}" if setup.has_scorer else "none needed"
+    )
+    if isinstance(measurer, DaemonClient) and (status := daemon_status()):
+        yield Check("daemon", State.OK, f"answers as process {status['pid']}")
+    else:
+        yield Check("daemon", State.NOTE, "not in use, so each run loads the model")
+
+
+def check_hook() -> Check:
+    try:
+        repository = Repository(Path())
+        top = Path(repository.run("rev-parse", "--show-toplevel"))
+        script = _text(repository.private_path("hooks") / "pre-commit")
+    except ProvenanceError:
+        return Check("hook", State.NOTE, "this is not a git working tree")
+    if "provenance_hooks" in script or "provenance-hook" in script:
+        return Check("hook", State.OK, "installed")
+    if "id: provenance" not in _text(top / ".pre-commit-config.yaml"):
+        return Check("hook", State.NOTE, "not installed; run `provenance-hook install`")
+    if "pre-commit" in script:
+        return Check("hook", State.OK, "installed through pre-commit")
+    return Check("hook", State.NOTE, "configured but not installed; run `pre-commit install`")
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""

@@ -1,0 +1,143 @@
+"""Asking the user's own OpenAI-compatible server for code. Only fixed prompts are sent."""
+
+import http.client
+import json
+import os
+import urllib.error
+import urllib.request
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from provenance.errors import ProvenanceError
+
+_TASKS = {
+    "summarise_log": "reads a web server's log and reports its busiest hours and commonest errors",
+    "plan_meals": "plans a week of meals from a list of recipes, within a budget",
+    "merge_calendars": "merges several people's calendars and suggests times to meet",
+    "rank_players": "ranks the players of a tournament from a list of match results",
+}
+_MOST_TOKENS = 400
+_TIMEOUT_SECONDS = 300
+_LONGEST_REPLY = 2**22
+_TOOL = {
+    "name": "write_file",
+    "description": "Write a source file.",
+    "parameters": {
+        "type": "object",
+        "properties": {"content": {"type": "string"}},
+        "required": ["content"],
+    },
+}
+
+
+class Answers(NamedTuple):
+    code: str
+    """As it would land in files."""
+    escaped: str = ""
+    """As the model wrote it, if that was inside JSON."""
+
+
+class RefusedError(ProvenanceError):
+    """The server is there, but would not answer this kind of request."""
+
+
+class Endpoint:
+    def __init__(self, url: str, model: str) -> None:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
+            raise ProvenanceError(
+                "--endpoint takes a URL such as http://localhost:8000/v1. "
+                "A token goes in PROVENANCE_ENDPOINT_TOKEN."
+            )
+        self._url = url.rstrip("/") + ("" if parts.path.strip("/") else "/v1")
+        try:
+            served = [str(item["id"]) for item in self._call("models")["data"]]
+        except (RefusedError, KeyError, TypeError):
+            served = []
+        self._model = model if model in served or not served else served[0]
+
+    @property
+    def ways(self) -> dict[str, Callable[[float | None], Answers]]:
+        """Each takes a temperature, or None for the server's own."""
+        return {"chat": self._chat, "tool call": self._tool_call, "completion": self._completion}
+
+    def _chat(self, temperature: float | None) -> Answers:
+        bodies = [_conversation(name, task) for name, task in _TASKS.items()]
+        return Answers(
+            "\n".join(self._ask("chat/completions", bodies, temperature, "message", "content"))
+        )
+
+    def _tool_call(self, temperature: float | None) -> Answers:
+        tools = {
+            "tools": [{"type": "function", "function": _TOOL}],
+            "tool_choice": {"type": "function", "function": {"name": _TOOL["name"]}},
+        }
+        bodies = [_conversation(name, task) | tools for name, task in _TASKS.items()]
+        path = "message", "tool_calls", 0, "function", "arguments"
+        calls = self._ask("chat/completions", bodies, temperature, *path)
+        return Answers("\n".join(map(_unescaped, calls)), "\n".join(calls))
+
+    def _completion(self, temperature: float | None) -> Answers:
+        bodies = [
+            {"prompt": f"# This module {task}.\n\ndef {name}("} for name, task in _TASKS.items()
+        ]
+        return Answers("\n".join(self._ask("completions", bodies, temperature, "text")))
+
+    def _ask(
+        self, route: str, bodies: list[dict[str, Any]], temperature: float | None, *path: str | int
+    ) -> list[str]:
+        common: dict[str, Any] = {"model": self._model, "max_tokens": _MOST_TOKENS}
+        if temperature is not None:
+            common["temperature"] = temperature
+
+        def ask(body: dict[str, Any]) -> str:
+            value = self._call(route, common | body)
+            try:
+                for step in ("choices", 0, *path):
+                    value = value[step]
+                return value.encode(errors="replace").decode()
+            except (LookupError, TypeError, AttributeError) as error:
+                raise RefusedError(f"the reply has no {path[-1]}") from error
+
+        with ThreadPoolExecutor(len(bodies)) as pool:
+            return list(pool.map(ask, bodies))
+
+    def _call(self, route: str, body: dict[str, Any] | None = None) -> Any:
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(
+            f"{self._url}/{route}", data, {"Content-Type": "application/json"}
+        )
+        if token := os.environ.get("PROVENANCE_ENDPOINT_TOKEN", "").strip():
+            request.add_unredirected_header("Authorization", f"Bearer {token}")
+        try:
+            with urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
+                return json.loads(response.read(_LONGEST_REPLY))
+        except urllib.error.HTTPError as error:
+            error.close()
+            if error.code in (401, 403):
+                raise ProvenanceError(
+                    f"{self._url} wants a valid token. Set PROVENANCE_ENDPOINT_TOKEN."
+                ) from error
+            raise RefusedError(f"the server answered {error.code} {error.reason}") from error
+        except (OSError, http.client.HTTPException) as error:
+            raise ProvenanceError(f"cannot reach {self._url}: {error}. Check the URL.") from error
+        except ValueError as error:
+            raise RefusedError("the reply is not JSON") from error
+
+
+def _conversation(name: str, task: str) -> dict[str, Any]:
+    request = f"Write a Python function `{name}` that {task}. Give only the code, with comments."
+    return {"messages": [{"role": "user", "content": request}]}
+
+
+def _unescaped(arguments: str) -> str:
+    """A call that was cut off at the token limit lacks its closing quote and brace."""
+    for text in (arguments, arguments.rpartition("\\n")[0] + '"}'):
+        try:
+            code = "\n".join(map(str, json.loads(text, strict=False).values()))
+        except (ValueError, AttributeError):
+            continue
+        return code.encode(errors="replace").decode()
+    return ""

@@ -1,0 +1,50 @@
+"""Adding a profile to a config file, and leaving every byte that was there."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from provenance.config.settings import (
+    FILE_NAME,
+    Profile,
+    config_candidates,
+    our_table,
+    parse_profile,
+    parse_settings,
+    read_table,
+)
+from provenance.errors import ProvenanceError
+
+
+def project_config() -> Path:
+    """The file that applies here, or else a new one. Never the user's own."""
+    *nearby, _ = config_candidates(Path())
+    in_use = (path for path in nearby if path.is_file() and read_table(path) is not None)
+    return next(in_use, Path(FILE_NAME))
+
+
+def profiles_in(path: Path) -> tuple[Profile, ...]:
+    table = read_table(path) if path.exists() else None
+    return parse_settings(table, path).profiles if table and "watermark" in table else ()
+
+
+def toml_lines(values: Mapping[str, Any]) -> list[str]:
+    return [f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in values.items()]
+
+
+def addition(path: Path, values: Mapping[str, Any]) -> bytes:
+    """What to append to the file, proven to give this profile and keep the others."""
+    old = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
+    is_shared = path.name == "pyproject.toml" or "tool" in tomllib.loads(old)
+    lines = [f"[[{'tool.provenance.' * is_shared}watermark]]", *toml_lines(values), ""]
+    gap = [""] * (0 if not old else 1 if old.endswith("\n") else 2)
+    added = ("\r\n" if "\r\n" in old else "\n").join(gap + lines)
+    try:
+        profiles = parse_settings(our_table(tomllib.loads(old + added), path) or {}, path).profiles
+    except tomllib.TOMLDecodeError:
+        profiles = ()
+    if profiles != (*profiles_in(path), parse_profile(values, path)):
+        raise ProvenanceError(f"{path} cannot take another table. Add this by hand:\n{added}")
+    return added.encode()
