@@ -51,7 +51,7 @@ def main() -> None:
                 sum(p <= level for p in values) / len(values) for level in (1e-3, 1e-2)
             )
             print(
-                f"{name}, {scorer}: {strict:.1%} of {len(values)} at p <= 0.001, {loose:.1%} at 0.01",
+                f"{name}, {scorer}: {strict:.1%} of {len(values)} at 0.001, {loose:.1%} at 0.01",
                 flush=True,
             )
 

@@ -25,7 +25,7 @@ def main() -> None:
     tokenizer, scorer = load_tokenizer(files), load_scorer(files, "auto", "auto")
     passages = [tokenize(span.excerpt, tokenizer) for span in standard_library_functions(3)[:count]]
     passages = [passage for passage in passages if len(passage.tokens) >= FEWEST_TOKENS]
-    start = time.perf_counter()
+    start = time.perf_counter()  # With the short context, which leaves schemes the least time.
     predictions = list(scorer.predict(passages))
     model_seconds = time.perf_counter() - start
     print(f"{sum(len(one.tokens) for one in passages):,} tokens; model {model_seconds:.1f} s")

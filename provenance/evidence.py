@@ -9,7 +9,7 @@ class Excerpt(NamedTuple):
     """All that a span's evidence depends on."""
 
     above: str
-    """The bounded context that the model reads first. Ends with the text's indentation."""
+    """What precedes the text in its file, bounded. Ends with the text's indentation."""
     text: str
     signature_length: int = 0
     head_length: int = 0

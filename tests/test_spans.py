@@ -7,6 +7,7 @@ import pytest
 from support import MARKED, UNMARKED, in_class
 
 from provenance.errors import UnusableSourceError
+from provenance.scoring.passage import with_context
 from provenance.source.files import MAX_SOURCE_BYTES, read_spans, text_spans
 
 SAMPLE = '''\
@@ -117,11 +118,15 @@ def test_fingerprint_survives_renaming_and_indenting_but_not_editing():
     assert fingerprint(UNMARKED.replace("500", "501")) != fingerprint(UNMARKED)
 
 
-def test_only_indented_code_has_a_context_and_it_is_bounded():
-    spans = text_spans("x = 1\n" * 500 + UNMARKED + in_class(UNMARKED))
-    assert spans[1].excerpt.above == "\n"
-    assert spans[-1].excerpt.above.endswith("\nclass Shop:\n    ")
-    assert len(spans[-1].excerpt.above) == 256
+def test_context_is_bounded_and_a_short_one_is_for_indented_code_alone():
+    _, top, _, method = (
+        s.excerpt for s in text_spans("x = 1\n" * 500 + UNMARKED + in_class(UNMARKED))
+    )
+    assert len(top.above) == len(with_context(top, 224).above) == 1280
+    assert with_context(top, 32).above == "\n"
+    assert with_context(method, 32).above == method.above[-256:]
+    assert method.above.endswith("\nclass Shop:\n    ")
+    assert with_context(method, 0).above == "\n    "
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from pathlib import Path
 from provenance.cli.arguments import add_report_options
 from provenance.cli.failures import ERROR, run_guarded
 
-DEFAULT_SECONDS = 3.0
+DEFAULT_SECONDS = 5.0
 
 
 def main() -> int:

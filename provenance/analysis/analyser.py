@@ -16,7 +16,7 @@ from provenance.config.folders import cache_folder
 from provenance.evidence import PATIENT, Caller, Evidence, Excerpt, Explanation, TokenEvidence
 from provenance.models.files import ModelFiles
 from provenance.schemes.scheme import Scheme
-from provenance.scoring.passage import Passage, tokenize
+from provenance.scoring.passage import Passage, tokenize, with_context
 from provenance.scoring.tally import Outcome, Tally, new_tally, plain_outcome
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class Analyser:
             Watermark(profile, key, setup.folders)
             for profile, key in zip(setup.settings.profiles, setup.keys, strict=True)
         ]
+        self._context_tokens = max(watermark.context_tokens for watermark in self._watermarks)
         self._cache = Cache(cache_folder() if setup.use_cache else None)
         self._device, self._dtype = setup.device, setup.settings.dtype
         self._digest = setup_digest(self._watermarks, self._device, self._dtype)
@@ -44,7 +45,7 @@ class Analyser:
     ) -> Iterator[tuple[int, Evidence]]:
         copies: defaultdict[bytes, list[int]] = defaultdict(list)
         for index, excerpt in enumerate(excerpts):
-            copies[address(self._digest, excerpt)].append(index)
+            copies[address(self._digest, with_context(excerpt, self._context_tokens))].append(index)
         for known, row in self._cache.get(list(copies)).items():
             yield from ((index, Evidence(*row)) for index in copies.pop(known))
         new = list(copies)
@@ -65,7 +66,9 @@ class Analyser:
         """Each excerpt's result under its best watermark, as soon as all have been tried."""
         tried: defaultdict[int, list[Explanation]] = defaultdict(list)
         for group in self._sharing_a_pass if excerpts else ():
-            passages = [tokenize(excerpt, group[0].tokenizer) for excerpt in excerpts]
+            passages = [
+                tokenize(excerpt, group[0].tokenizer, self._context_tokens) for excerpt in excerpts
+            ]
             tests = [(mark, scheme) for mark in group for scheme in mark.schemes]
             schemes = [scheme for _, scheme in tests]
             for index, outcomes in self._outcomes(group[0].scorer_files, schemes, passages, caller):

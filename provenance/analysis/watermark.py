@@ -36,6 +36,10 @@ class Watermark:
             require_same_ids(self.files, self.scorer_files)
         return tokenizer
 
+    @property
+    def context_tokens(self) -> int:
+        return self.profile.effective_preset.context_tokens if self.scorer_files else 0
+
     @cached_property
     def model_pass(self) -> tuple[ModelFiles | None, bytes]:
         """Equal for watermarks that can share their tokens and the model's output."""

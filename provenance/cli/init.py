@@ -17,7 +17,6 @@ from provenance.onboarding.servers import read_vllm_config, switch_on
 from provenance.schemes.key_formats import KEY_FORMATS
 from provenance.schemes.presets import PRESETS
 
-_TGI_KEY = "15485863"
 _FLAGS = ("name", "generator", "model", "scorer", "temperature", "rng")
 
 
@@ -121,7 +120,7 @@ def _key(profile: Profile, arguments: Namespace, given: str | None) -> tuple[str
     if profile.generator == "tgi":
         if arguments.new_key:
             raise ProvenanceError("TGI's key is fixed in its code. Leave out --new-key.")
-        return _TGI_KEY, False
+        return profile.preset.default_keys[0], False
     if arguments.key_stdin:
         return sys.stdin.read().strip(), False
     if not arguments.new_key:

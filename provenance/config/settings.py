@@ -43,6 +43,7 @@ class Profile:
     delta: float | None = None
     entropy_threshold: float | None = None
     context_width: int | None = None
+    context_tokens: int | None = None
     vocabulary_size: int | None = None
     rng: str | None = None
     cuda_threads: int | None = None
@@ -62,7 +63,7 @@ class Profile:
     @property
     def effective_preset(self) -> Preset:
         """With this profile's constants in place of the usual ones."""
-        return replace(self.preset, **self.given(*CONSTANTS, "context_width"))
+        return replace(self.preset, **self.given(*CONSTANTS))
 
     @property
     def key_variable(self) -> str:
@@ -135,6 +136,7 @@ _PROFILE_RULES = {
     "delta": _number("a number above 0, up to 100", lambda value: 0 < value <= 100),
     "entropy-threshold": _number("a number from 0 to 20", lambda value: 0 <= value <= 20),
     "context-width": _whole_number(1, 64),
+    "context-tokens": _whole_number(0, 256),
     "vocabulary-size": _whole_number(100, 2**22),
     "rng": _one_of(("cpu", "cuda")),
     "cuda-threads": _whole_number(256, 2**24),

@@ -1,14 +1,23 @@
 """The assistant's tokenizer, loaded without transformers."""
 
 import filecmp
+import functools
 
 import tokenizers
 
 from provenance.errors import ProvenanceError
 from provenance.models.files import ModelFiles
 
+_TOKENIZERS_KEPT = 4
+
 
 def load_tokenizer(files: ModelFiles) -> tokenizers.Tokenizer:
+    """Shared among profiles, so never to be changed."""
+    return _load(files, str(files.identity(weights=False)))
+
+
+@functools.lru_cache(_TOKENIZERS_KEPT)
+def _load(files: ModelFiles, _identity: str) -> tokenizers.Tokenizer:
     try:
         tokenizer = tokenizers.Tokenizer.from_file(str(files.folder / "tokenizer.json"))
     except Exception as error:  # The library raises no narrower type.

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from provenance.analysis.watermark import Watermark
 from provenance.config.settings import Profile
-from provenance.schemes.key_formats import KEY_FORMATS, PUBLIC_KEYS
-from provenance.schemes.presets import CUDA_THREADS, PRESETS
+from provenance.schemes.key_formats import KEY_FORMATS
+from provenance.schemes.presets import BOTH_STREAMS, CUDA_THREADS, PRESETS
 
 _SAME_VALUES_AS_ANOTHER = ("sweet", "unbiased")
 
@@ -28,7 +28,7 @@ def alternatives(watermark: Watermark, key: str) -> list[Alternative]:
         Alternative(replace(profile, rng=stream), one_key)
         for profile in _profiles(watermark)
         for one_key in _keys(profile, key)
-        for stream in _streams(profile)
+        for stream in _streams(profile, is_own=profile.generator == watermark.profile.generator)
     ]
     return list(dict.fromkeys(found))
 
@@ -38,14 +38,19 @@ def _profiles(watermark: Watermark) -> Iterator[Profile]:
     declared = watermark.files.text_config().get("vocab_size")
     sizes = {tokenizer.get_vocab_size(), tokenizer.get_vocab_size(with_added_tokens=False)}
     sizes |= {declared} if isinstance(declared, int) else set()
-    padded = {(min(sizes) // step + 1) * step for step in (1, 8, 64, 128, 256, 1024)}
+    padded = {(min(sizes) // step + 1) * step for step in (1, 64, 128, 256, 1024)}
 
     yield own
     yield replace(own, vocabulary_size=None)
     if _depends_on_size(own):
-        yield from (replace(own, vocabulary_size=size) for size in sorted(sizes | padded))
+        yield from (
+            replace(own, vocabulary_size=size)
+            for size in sorted(sizes - {watermark.vocabulary_size} | padded)
+        )
     if own.preset.gamma:
-        yield from (replace(own, gamma=gamma) for gamma in (0.25, 0.5))
+        yield from (
+            replace(own, gamma=gamma) for gamma in {0.25, 0.5} - {own.effective_preset.gamma}
+        )
     if own.preset.keyed_function not in ("lefthash", "unigram"):
         yield from (replace(own, context_width=width) for width in range(1, 9))
     if own.preset.keyed_function == "selfhash":
@@ -66,12 +71,13 @@ def _depends_on_size(profile: Profile) -> bool:
 
 def _keys(profile: Profile, key: str) -> list[str]:
     """A server that was never given our key falls back on its default."""
-    has_default = profile.preset.keyed_function in ("lefthash", "selfhash", "unigram", "rolling")
-    keys = [key, *PUBLIC_KEYS] if has_default and not profile.vocabulary_size else [key]
+    keys = [key] if profile.vocabulary_size else [key, *profile.preset.default_keys]
     return [text for text in keys if KEY_FORMATS[profile.preset.key_format].parse(text)]
 
 
-def _streams(profile: Profile) -> tuple[str | None, ...]:
+def _streams(profile: Profile, is_own: bool) -> tuple[str | None, ...]:
     if not profile.preset.streams:
         return (None,)
-    return ("cuda",) if profile.cuda_threads else ("cpu", "cuda")
+    if profile.cuda_threads:
+        return ("cuda",)
+    return BOTH_STREAMS if is_own else profile.preset.streams

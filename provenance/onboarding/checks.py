@@ -13,7 +13,7 @@ from provenance.daemon.client import DaemonClient, daemon_status
 from provenance.errors import ProvenanceError
 from provenance.evidence import Caller, Measurer
 from provenance.git.repository import Repository
-from provenance.schemes.key_formats import PUBLIC_KEYS
+from provenance.schemes.presets import PRESETS
 
 
 class State(StrEnum):
@@ -30,8 +30,12 @@ class Check(NamedTuple):
 
 def public_key_warning(profile: Profile, key: str) -> str | None:
     number = ",".join(map(str, parse_key(key, profile, "the key")))
-    whose = (PUBLIC_KEYS | {DEMO_KEY: "the demo's"}).get(number)
-    return whose and f"this key is public ({whose}), so anyone can forge or strip the mark"
+    public = {DEMO_KEY}.union(*(preset.default_keys for preset in PRESETS.values()))
+    return (
+        "this key is a public one, so anyone can forge or strip the mark"
+        if number in public
+        else None
+    )
 
 
 def check_key(profile: Profile) -> Iterator[Check]:

@@ -10,7 +10,6 @@ from provenance.onboarding.checks import Check, State
 from provenance.onboarding.diagnosis import LEVEL, Examiner, Match
 from provenance.onboarding.endpoint import Answers, Endpoint, RefusedError
 from provenance.onboarding.profile_file import toml_lines
-from provenance.schemes.key_formats import PUBLIC_KEYS
 from provenance.source.files import decode_source
 
 _CHARACTERS_EXAMINED = 30_000
@@ -114,7 +113,7 @@ def _what_works(match: Match, watermark: Watermark, key: str) -> str:
     ]
     steps += [f"remove {name}" for name, value in changes.items() if value is None]
     if match.alternative.key != key:
-        steps.append(f"give the server your key, as it uses {PUBLIC_KEYS[match.alternative.key]}")
+        steps.append("give the server your key, as it is using its public default")
     return (
         f"no mark is found with this profile, but one is with other settings "
         f"(p = {match.p_value:.2g}). For '{watermark.profile.name}', {'; '.join(steps)}."

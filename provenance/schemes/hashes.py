@@ -22,8 +22,10 @@ def philox(counter: tuple[object, ...], key: tuple[object, object]) -> tuple[Wor
     low, high = map(words, key)
     for _ in range(10):
         first, second = a * 0xD2511F53, c * 0xCD9E8D57
-        a, c = (second >> 32) ^ b ^ low, (first >> 32) ^ d ^ high
-        b, d = second & LOW_WORD, first & LOW_WORD
+        a, c = (second >> 32) ^ (b ^ low), (first >> 32) ^ (d ^ high)
+        second &= LOW_WORD
+        first &= LOW_WORD
+        b, d = second, first
         low, high = (low + 0x9E3779B9) & LOW_WORD, (high + 0xBB67AE85) & LOW_WORD
     return a, b, c, d
 

@@ -8,12 +8,6 @@ from typing import NamedTuple
 
 Key = tuple[int, ...]
 
-PUBLIC_KEYS = {
-    "15485863": "the default of transformers, TGI and MarkLLM",
-    "15485917": "the default of the BIWD paper's code",
-    "35317": "the default of Permute-and-Flip",
-}
-
 
 class KeyFormat(NamedTuple):
     expected: str

@@ -12,9 +12,13 @@ class Preset:
     keyed_function: str
     """Also named there."""
     key_format: str = "number"
+    default_keys: tuple[str, ...] = ()
+    """What it uses when it is given no key. These are public."""
     streams: tuple[str, ...] = ()
     """The torch streams that it may have drawn from. Each is tested and paid for."""
     context_width: int = 4
+    context_tokens: int = 224
+    """How much of the file above a function the scorer reads. Green lists gain less from it."""
     vocabulary_from_tokenizer: bool = False
     """It draws values for the tokenizer's vocabulary, not for the model's padded one."""
     bias_before_temperature: bool = False
@@ -33,17 +37,21 @@ class Preset:
 _KGW = Preset(
     "green",
     "lefthash",
+    default_keys=("15485863", "15485917"),
     streams=("cpu",),
     context_width=1,
+    context_tokens=32,
     vocabulary_from_tokenizer=True,
     bias_before_temperature=True,
     marks_repeats=True,
     gamma=0.5,
     delta=2.0,
 )
-_TGI = replace(_KGW, streams=BOTH_STREAMS, vocabulary_from_tokenizer=False)
+_TGI = replace(
+    _KGW, default_keys=("15485863",), streams=BOTH_STREAMS, vocabulary_from_tokenizer=False
+)
 _TRANSFORMERS = replace(_TGI, bias_before_temperature=False, gamma=0.25)
-_DIPMARK = Preset("reweight", "ranks", "bytes", BOTH_STREAMS, context_width=5, alpha=0.45)
+_DIPMARK = Preset("reweight", "ranks", "bytes", streams=BOTH_STREAMS, context_width=5, alpha=0.45)
 
 PRESETS = {
     "kgw": _KGW,
@@ -55,12 +63,14 @@ PRESETS = {
     "vllm": Preset("gumbel", "vllm", sees_prompt=False),
     "vllm-dual-key": Preset("gumbel", "vllm-dual-key", sees_prompt=False, alpha=0.1),
     "sglang": Preset("gumbel", "sglang", "hexadecimal", mixing_probability=0.5),
-    "permute-and-flip": Preset("permute-and-flip", "rolling", marks_repeats=True),
+    "permute-and-flip": Preset(
+        "permute-and-flip", "rolling", default_keys=("35317",), marks_repeats=True
+    ),
     "transformers-synthid": Preset(
         "synthid",
         "table",
         "numbers",
-        BOTH_STREAMS,
+        streams=BOTH_STREAMS,
         sees_prompt=False,
         sampling_table_seed=0,
         sampling_table_size=2**16,
@@ -71,6 +81,8 @@ PRESETS = {
 }
 
 CONSTANTS = (
+    "context_width",
+    "context_tokens",
     "gamma",
     "delta",
     "entropy_threshold",

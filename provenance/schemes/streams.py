@@ -17,6 +17,7 @@ from provenance.schemes.hashes import LOW_WORD, Words, halves, philox, words
 Ids = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
+_IDS_IN_CACHE = 8192
 _generators = threading.local()
 
 
@@ -114,11 +115,12 @@ class CudaStream:
         return self.words(seed, count) % 2 == 1
 
     def first_entries(self, seed: int, size: int, count: int) -> Ids:
-        keys = self._sort_keys(words(seed), size, np.arange(size))
-        order = np.argsort(keys, kind="stable")
+        keys = self._all_sort_keys(seed, size)
+        order = np.argsort(keys)
         ties = np.flatnonzero(np.diff(keys[order]) == 0)
         for start in np.setdiff1d(ties, ties + 1).tolist():
             length = int((keys == keys[order[start]]).sum())
+            order[start : start + length].sort()  # As a stable sort, which is slower, leaves them.
             blocks = (size - 1) // (2 * self._width(size)) + 1 + np.arange(length)
             draws = np.column_stack(philox((blocks, 0, start, 0), halves(seed))).ravel().tolist()
             for offset, draw in zip(range(length - 1, 0, -1), draws, strict=False):
@@ -128,7 +130,7 @@ class CudaStream:
 
     def head(self, seed: int, size: int, count: int) -> Flags:
         """[size]. Ties are not reshuffled here: that changes two lists in a million, by one id."""
-        keys = self._sort_keys(words(seed), size, np.arange(size))
+        keys = self._all_sort_keys(seed, size)
         return keys < np.partition(keys, count)[count]
 
     def in_head(self, seeds: Words, size: int, count: int, ids: Ids) -> Flags:
@@ -147,6 +149,10 @@ class CudaStream:
 
     def _width(self, size: int) -> int:
         return min(-(-size // 256) * 256, self.threads)
+
+    def _all_sort_keys(self, seed: int, size: int) -> Words:
+        pieces = np.array_split(np.arange(size), -(-size // _IDS_IN_CACHE))
+        return np.concatenate([self._sort_keys(words(seed), size, ids) for ids in pieces])
 
     def _sort_keys(self, seeds: Words, size: int, ids: Ids) -> Words:
         key, mask = (seeds & LOW_WORD, seeds >> 32), 2 ** _key_bits(size) - 1

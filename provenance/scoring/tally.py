@@ -43,10 +43,16 @@ def plain_outcome(scheme: Scheme, passage: Passage) -> Outcome:
     contexts, tokens = passage.contexts(scheme.width), np.array(passage.tokens)
     seeds = scheme.seeds(contexts, tokens)
     first = np.flatnonzero((seeds != UNMARKED) & (_earlier_uses(seeds, passage.tokens) == 0))
-    test = scheme.plain_test(scheme.keyed_values(contexts[first], tokens[first, None])[:, 0])
+    values = scheme.keyed_values(contexts[first], tokens[first, None])[:, 0]
+    tests = [scheme.plain_test(values[first >= start]) for start in _starts(passage)]
     evidence = np.zeros(len(tokens), dtype=np.float32)
-    evidence[first] = test.evidence
-    return Outcome(test.p_value, test.score, scheme.least_p(len(first)), evidence)
+    evidence[first] = tests[0].evidence
+    return Outcome(
+        _best([test.p_value for test in tests]),
+        tests[0].score,
+        scheme.least_p(len(first)),
+        evidence,
+    )
 
 
 def new_tally(scheme: Scheme, passage: Passage) -> "Tally":
@@ -76,9 +82,8 @@ class Tally(ABC):
         """For each test, [parts, keys]."""
 
     def outcome(self) -> Outcome:
-        p_values = list(map(permutation_tail, self._parts()))
         return Outcome(
-            p_value=min(1.0, min(p_values) * len(p_values)),
+            p_value=_best(list(map(permutation_tail, self._parts()))),
             score=self._score,
             least_p=self._scheme.least_p(self._distinct_values),
             evidence=self._evidence * self._weights[0],
@@ -176,15 +181,18 @@ def _earlier_uses(seeds: Ids, tokens: list[int]) -> Ids:
     return np.array(counts, dtype=np.int64)
 
 
-def _weightings(passage: Passage, earlier_uses: Ids) -> Floats:
-    """[tests, tokens]. No weight depends on the key, and each test is paid for.
+def _starts(passage: Passage) -> list[int]:
+    """Where each test begins. A person often writes the docstring, and the assistant the rest."""
+    has_docstring = passage.signature_tokens < passage.head_tokens < len(passage.tokens)
+    return [0, passage.head_tokens] if has_docstring else [0]
 
-    A person often writes the signature and docstring, and the assistant the rest.
-    """
-    whole = (_REPEAT_WEIGHT ** np.minimum(earlier_uses, 30)).astype(np.float32)
-    whole[: passage.signature_tokens] *= _SIGNATURE_WEIGHT
-    if not passage.signature_tokens < passage.head_tokens < len(passage.tokens):
-        return whole[None]
-    body = whole.copy()
-    body[: passage.head_tokens] = 0
-    return np.stack([whole, body])
+
+def _best(p_values: list[float]) -> float:
+    return min(1.0, min(p_values) * len(p_values))
+
+
+def _weightings(passage: Passage, earlier_uses: Ids) -> Floats:
+    """[tests, tokens]. No weight depends on the key."""
+    weights = (_REPEAT_WEIGHT ** np.minimum(earlier_uses, 30)).astype(np.float32)
+    weights[: passage.signature_tokens] *= _SIGNATURE_WEIGHT
+    return weights * (np.arange(len(weights)) >= np.array(_starts(passage))[:, None])

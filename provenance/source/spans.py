@@ -12,7 +12,7 @@ from provenance.source.definitions import Definition, find_definitions
 from provenance.source.ignores import ignore_reason, is_ignore_line
 
 MODULE = "<module>"
-CONTEXT_CHARACTERS = 256
+CONTEXT_CHARACTERS = 1280
 _SHEBANG_OR_CODING = re.compile(r"#!|\s*#.*coding[:=]")
 
 
@@ -153,9 +153,7 @@ class _File:
 
     def _above(self, row: int) -> str:
         above = "\n" + self.lines[row][: self._indent(row)]
-        # The text above helps to predict indented code. For top-level code it does not.
-        is_indented = len(above) > 1
-        while is_indented and row > self.first_row and len(above) < CONTEXT_CHARACTERS:
+        while row > self.first_row and len(above) < CONTEXT_CHARACTERS:
             row -= 1
             above = "\n" + self.lines[row][-CONTEXT_CHARACTERS:] + above
         return above[-CONTEXT_CHARACTERS:]
