@@ -11,6 +11,8 @@ from provenance.cli.main import main
 from provenance.daemon.client import stop_daemons
 from provenance.models.files import find_model
 
+os.environ["OMP_WAIT_POLICY"] = "passive"  # Or idle torch threads spin, and starve other tests.
+
 
 @pytest.fixture(scope="session", autouse=True)
 def model_files():
