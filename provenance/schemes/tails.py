@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 _SMALLEST_P = 1e-300
 _STEPS_PER_DEVIATION = 6
+_MOST_FINE_ROWS = 2000
 _NEGLIGIBLE_MASS = 1e-60
 _LONGEST_UNTRIMMED = 2048
 
@@ -42,7 +43,8 @@ def permutation_tail(scores: NDArray[np.float32]) -> float:
     deviation = math.sqrt(scores.var(axis=1).mean()) if scores.size else 0.0
     if deviation == 0:
         return 1.0
-    step = 2.0 ** round(math.log2(deviation / _STEPS_PER_DEVIATION))
+    steps = _STEPS_PER_DEVIATION if len(scores) <= _MOST_FINE_ROWS else _STEPS_PER_DEVIATION / 4
+    step = 2.0 ** round(math.log2(deviation / steps))
     cells = np.rint(scores / step).astype(np.int64)
     cells -= cells.min(axis=1, keepdims=True)
 
