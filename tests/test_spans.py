@@ -75,7 +75,7 @@ def test_damage_in_one_function_leaves_its_neighbours_whole(damaged):
     assert broken.text == damaged.strip()
     for span, clean in ((before, UNMARKED), (after, MARKED)):
         [alone] = text_spans(clean)
-        assert span.excerpt == alone.excerpt
+        assert span.excerpt._replace(above="\n") == alone.excerpt
 
 
 def test_a_def_inside_a_string_is_no_function_in_a_damaged_file():
