@@ -125,15 +125,16 @@ def memory(edits: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=("hook", "editor", "memory"))
+    parser.add_argument("--only", nargs="+", choices=("hook", "editor", "memory"))
+    parser.add_argument("--generator", default="kgw")
     parser.add_argument("--edits", type=int, default=5000)
     arguments = parser.parse_args()
     os.environ.pop("CI", None)
     parts = {"hook": hook, "editor": editor, "memory": lambda: memory(arguments.edits)}
-    with scratch_project(generator="kgw", model=SMALL_MODEL):
+    with scratch_project(generator=arguments.generator, model=SMALL_MODEL):
         git("init")
         for name, part in parts.items():
-            if arguments.only in (None, name):
+            if name in (arguments.only or parts):
                 part()
 
 
