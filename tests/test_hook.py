@@ -57,7 +57,7 @@ def test_with_nothing_to_score_it_is_silent_and_imports_little(repo):
     repo.stage({"notes.txt": "words"})
     result = run(sys.executable, "-X", "importtime", "-m", "provenance_hooks", "--block")
     assert (result.returncode, result.stdout) == (0, "")
-    assert not any(name in result.stderr for name in ("numpy", "rich", "tree_sitter", "torch"))
+    assert not any(name in result.stderr for name in ("gitdb", "numpy", "rich", "tree_sitter"))
     repo.stage({"a.py": None, "moved.py": in_class(MARKED)})
     assert examined() == []
 

@@ -1,12 +1,15 @@
 """`provenance-hook`. It runs at every commit, so it imports only what each run needs."""
 
 import argparse
+import os
 import sys
 import time
 from pathlib import Path
 
 from provenance.cli.arguments import add_report_options
 from provenance.cli.failures import ERROR, run_guarded
+from provenance.git.glance import staged_paths
+from provenance.source.names import may_be_python
 
 DEFAULT_SECONDS = 5.0
 
@@ -24,6 +27,10 @@ def main() -> int:
 
 
 def _run(arguments: argparse.Namespace, started: float) -> int:
+    paths = arguments.files or (None if "PRE_COMMIT_TO_REF" in os.environ else staged_paths())
+    if paths is not None and not any(map(may_be_python, paths)) and arguments.format == "text":
+        return 0
+
     from provenance.git.repository import Repository
     from provenance_hooks.selection import select
 

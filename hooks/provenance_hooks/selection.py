@@ -26,8 +26,6 @@ class Selection:
 def select(repository: Repository, named: list[str]) -> Selection:
     """What the staged changes touch, unless files are named that are not being committed."""
     selection = Selection()
-    if named and not any(map(may_be_python, named)):
-        return selection
     refs = [os.environ.get(f"PRE_COMMIT_{end}_REF", "") for end in ("FROM", "TO")]
     if all(refs):
         changes = list(

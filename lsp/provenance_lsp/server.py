@@ -45,6 +45,12 @@ class Server(LanguageServer):
         path = Path(to_fs_path(uri) or "")
         return path.parent if path.is_absolute() else next(iter(self.folders()), None)
 
+    def forget_handled_messages(self) -> None:
+        """pygls 2.1 keeps a future for every notification, which adds up over a day of typing."""
+        futures = self.protocol._request_futures
+        for id in [id for id, future in futures.items() if future.done()]:
+            del futures[id]
+
     def document(self, named: Any) -> Document | None:
         return self.scoring.documents.get(named.text_document.uri)
 
@@ -85,6 +91,7 @@ def did_open(ls: Server, params: types.DidOpenTextDocumentParams) -> None:
 
 
 def did_change(ls: Server, params: types.DidChangeTextDocumentParams) -> None:
+    ls.forget_handled_messages()
     if (document := ls.document(params)) and params.content_changes:
         document.version, document.text = (
             params.text_document.version,

@@ -9,18 +9,12 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from provenance.errors import ProvenanceError
+from provenance.git.glance import SAFE_ENVIRONMENT, SAFE_SETTINGS
 
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # A missing git is reported on first use.
 
 import git
 
-# A repository's own config must not make us run anything or reach any remote.
-_SAFE_SETTINGS = ["core.fsmonitor=false", "log.showSignature=false"]
-_SAFE_ENVIRONMENT = {
-    "GIT_ALLOW_PROTOCOL": "none",
-    "GIT_NO_LAZY_FETCH": "1",
-    "GIT_OPTIONAL_LOCKS": "0",
-}
 _RAW_DIFF = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--no-ext-diff", "--no-textconv")
 _BLOCK = 2**16
 
@@ -69,8 +63,8 @@ class Repository:
         self._folder = folder
         self._git = git.Git(folder)
         self._reader: Any = None
-        self._git.set_persistent_git_options(c=_SAFE_SETTINGS)
-        self._git.update_environment(**_SAFE_ENVIRONMENT, **(environment or {}))
+        self._git.set_persistent_git_options(c=SAFE_SETTINGS)
+        self._git.update_environment(**SAFE_ENVIRONMENT, **(environment or {}))
 
     def __enter__(self) -> Self:
         return self
