@@ -32,7 +32,6 @@ def _serve(arguments: argparse.Namespace) -> int:
     # From here on, whatever any library prints goes to standard error.
     protocol = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     if arguments.no_daemon or in_ci():
         import numpy  # noqa: F401  On Windows it can hang once another thread reads the input.
 

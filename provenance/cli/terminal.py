@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -13,6 +14,8 @@ from provenance.findings import Report
 from provenance.jobs.pipeline import Advance
 from provenance.reports.as_json import report_object
 from provenance.reports.text import report_lines
+
+_BURST_SECONDS = 0.5
 
 
 def in_colour() -> bool:
@@ -53,4 +56,14 @@ def progress_bar(title: str, total: int) -> Iterator[Advance]:
     console = Console(stderr=True)
     with progress.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(title, total=total)
-        yield lambda done: bar.advance(task, done)
+        first = None
+
+        def advance(amount: int) -> None:
+            nonlocal first
+            first = first or time.monotonic()
+            bar.advance(task, amount)
+            # Cached and too-short functions come in a burst, which says nothing about the rest.
+            if time.monotonic() - first < _BURST_SECONDS:
+                bar.reset(task, completed=int(bar.tasks[0].completed))
+
+        yield advance

@@ -89,7 +89,10 @@ def find_model(name: str, *, weights: bool, download: bool = False) -> ModelFile
             f"the model {name} is not on this machine. Check its name, then run again with "
             '--download to fetch it, or set scorer = "none" for a test without a model.'
         )
-    return _complete(_fetch(name, _DESCRIPTION + (_WEIGHTS if weights else [])), weights)
+    from provenance.models.download import download as fetch  # Slow to import.
+
+    folder = fetch(name, _DESCRIPTION + (_WEIGHTS if weights else []))
+    return _complete(ModelFiles(name, folder), weights)
 
 
 def _cached(name: str) -> ModelFiles | None:
@@ -106,23 +109,3 @@ def _complete(files: ModelFiles, weights: bool) -> ModelFiles:
     if missing := files.missing(weights):
         raise ProvenanceError(f"the model {files.name} has no {missing}. Name one that has.")
     return files
-
-
-def _fetch(name: str, patterns: list[str]) -> ModelFiles:
-    from huggingface_hub import errors as hub_errors
-    from huggingface_hub import snapshot_download
-
-    try:
-        folder = snapshot_download(name, allow_patterns=patterns)
-    except hub_errors.RepositoryNotFoundError as error:
-        raise ProvenanceError(
-            f"Hugging Face has no model {name} that you may read. Check its name; "
-            "for a private or gated model, run `hf auth login`."
-        ) from error
-    except Exception as error:  # The hub passes on its HTTP library's errors too.
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise ProvenanceError(
-            f"the model {name} is not on this machine and could not be downloaded ({cause}). "
-            "Check its name and the network, or give the profile a folder that holds it."
-        ) from error
-    return ModelFiles(name, Path(folder))
