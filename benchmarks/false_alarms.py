@@ -56,15 +56,19 @@ def load_samples(passages: list[Passage], store: Path) -> None:
     _samples.extend(zip(passages, map(Candidates, *parts), strict=True))
 
 
-def shares_under_key(generator: str, key: str) -> np.ndarray:
-    """[with the model, without] by level."""
+def p_value(scheme: Scheme, passage: Passage, candidates: Candidates, is_plain: bool) -> float:
+    if is_plain:
+        return plain_outcome(scheme, passage).p_value
+    tally = new_tally(scheme, passage)
+    tally.add(0, candidates)
+    return tally.outcome().p_value
+
+
+def shares_under_key(generator: str, key: str, is_plain: bool) -> np.ndarray:
+    """For each level."""
     [scheme] = Watermark(Profile(generator, SMALL_MODEL, rng="cpu"), key).schemes
-    p_values = []
-    for passage, candidates in _samples:
-        tally = new_tally(scheme, passage)
-        tally.add(0, candidates)
-        p_values.append((tally.outcome().p_value, plain_outcome(scheme, passage).p_value))
-    return (np.array(p_values)[:, :, None] <= LEVELS).mean(axis=0)
+    p_values = np.array([p_value(scheme, *sample, is_plain) for sample in _samples])
+    return (p_values[:, None] <= LEVELS).mean(axis=0)
 
 
 def main() -> None:
@@ -74,6 +78,7 @@ def main() -> None:
     parser.add_argument("--functions", type=int, default=5000)
     parser.add_argument("--most-tokens", type=int, default=200)
     parser.add_argument("--keys", type=int, default=100)
+    parser.add_argument("--tokenizer-only", action="store_true")
     arguments = parser.parse_args()
 
     passages = choose_passages(arguments.functions, arguments.most_tokens)
@@ -83,18 +88,18 @@ def main() -> None:
     spawn = multiprocessing.get_context("spawn")
     with spawn.Pool(initializer=load_samples, initargs=(passages, arguments.store)) as pool:
         for generator in arguments.generator:
-            keys = [KEY_FORMATS[PRESETS[generator].key_format].new() for _ in range(arguments.keys)]
-            shares = np.array(pool.starmap(shares_under_key, [(generator, key) for key in keys], 1))
-            for index, test in enumerate(("135M scorer", "tokenizer only")):
-                print(f"{generator}, {test}, {len(keys)} keys")
-                for level, by_key in zip(LEVELS, shares[:, index].T, strict=True):
-                    print(
-                        f"  p <= {level:<6} mean {by_key.mean():.5f} "
-                        f"± {by_key.std() / len(keys) ** 0.5:.5f}, "
-                        f"95th-percentile key {np.quantile(by_key, 0.95):.4f}, "
-                        f"worst {by_key.max():.4f}",
-                        flush=True,
-                    )
+            new_key = KEY_FORMATS[PRESETS[generator].key_format].new
+            jobs = [(generator, new_key(), arguments.tokenizer_only) for _ in range(arguments.keys)]
+            shares = np.array(pool.starmap(shares_under_key, jobs, 1))
+            print(f"{generator}, {len(jobs)} keys")
+            for level, by_key in zip(LEVELS, shares.T, strict=True):
+                print(
+                    f"  p <= {level:<6} mean {by_key.mean():.5f} "
+                    f"± {by_key.std() / len(jobs) ** 0.5:.5f}, "
+                    f"95th-percentile key {np.quantile(by_key, 0.95):.4f}, "
+                    f"worst {by_key.max():.4f}",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":
