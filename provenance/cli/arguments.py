@@ -93,6 +93,7 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("folder", nargs="?", type=Path, default="provenance-demo", metavar="DIR")
     _add_device(demo)
     _add_format(demo)
+    demo.set_defaults(download=True, no_cache=False, no_daemon=True)
 
     init = command("init", "write a profile for your assistant, and store its key")
     init.add_argument("--generator", help="vllm, sglang, transformers, tgi, ...")
@@ -130,6 +131,7 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument("target", metavar="FILE:FUNCTION", help="a line number will do as well")
     add_scoring_options(explain)
     _add_format(explain)
+    explain.set_defaults(no_cache=False)
 
     generate = command("generate", "write marked code with the profile's model")
     generate.add_argument("prompt", metavar="PROMPT", help="a request, or - for standard input")

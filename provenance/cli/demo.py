@@ -25,7 +25,6 @@ def run(arguments: Namespace) -> int:
         flush=True,
     )
     settings = load_settings(folder / FILE_NAME)
-    arguments.download, arguments.no_cache, arguments.no_daemon = True, False, True
     measurer = open_measurer(settings, arguments)
     with Repository(folder, {"GIT_DIR": str(folder.absolute() / ".git")}) as repository:
         history = History(repository, ["HEAD"], [])

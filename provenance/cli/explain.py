@@ -23,7 +23,6 @@ def run(arguments: Namespace) -> int:
     except UnusableSourceError as error:
         raise ProvenanceError(f"{path}: {error}") from error
     settings = load_settings(arguments.config, Path(path), Path())
-    arguments.no_cache = False
     evidence, tokens = open_measurer(settings, arguments).explain(
         span.excerpt, Caller(Priority.EDIT)
     )
