@@ -4,14 +4,15 @@ The model's output does not depend on the key, so it is worked out once and kept
 """
 
 import argparse
+import functools
 import itertools
 import multiprocessing
+import os
 from pathlib import Path
 
 import numpy as np
 from common import SMALL_MODEL, standard_library_functions
 
-from provenance.analysis.analyser import FEWEST_TOKENS
 from provenance.analysis.watermark import Watermark
 from provenance.config.settings import Profile
 from provenance.models.files import find_model
@@ -19,17 +20,24 @@ from provenance.models.tokenizer import load_tokenizer
 from provenance.schemes.key_formats import KEY_FORMATS
 from provenance.schemes.presets import PRESETS
 from provenance.schemes.scheme import Candidates, Scheme
-from provenance.scoring.passage import Passage, tokenize
-from provenance.scoring.tally import new_tally, plain_outcome
+from provenance.scoring.passage import FEWEST_TOKENS, Passage, spelled_passages, with_context
+from provenance.scoring.tally import Member, tally
+from provenance.scoring.vocabulary import Vocabulary
 
 LEVELS = (0.0001, 0.001, 0.01, 0.1, 0.5)
-_samples: list[tuple[Passage, Candidates]] = []
+_samples: list[Member] = []
 
 
-def choose_passages(count: int, most_tokens: int) -> list[Passage]:
-    tokenizer = load_tokenizer(find_model(SMALL_MODEL, weights=False))
-    passages = (tokenize(span.excerpt, tokenizer) for span in standard_library_functions(seed=0))
-    fitting = (one for one in passages if FEWEST_TOKENS <= len(one.tokens) <= most_tokens)
+@functools.cache
+def vocabulary() -> Vocabulary:
+    return Vocabulary(load_tokenizer(find_model(SMALL_MODEL, weights=False)))
+
+
+def choose_functions(count: int, most_tokens: int) -> list[list[Passage]]:
+    """Each in all its spellings."""
+    spans, tokenizer = standard_library_functions(seed=0), vocabulary().tokenizer
+    spelled = (spelled_passages([span.excerpt], tokenizer)[0] for span in spans)
+    fitting = (ways for ways in spelled if FEWEST_TOKENS <= len(ways[0].tokens) <= most_tokens)
     return list(itertools.islice(fitting, count))
 
 
@@ -40,34 +48,30 @@ def run_model(passages: list[Passage], store: Path) -> None:
     starts = np.cumsum([0] + [len(passage.tokens) for passage in passages])
     ids = np.zeros((starts[-1], Scheme.rivals), dtype=np.int64)
     log_probabilities = np.zeros(ids.shape, dtype=np.float32)
-    for window, candidates in scorer.predict(passages):
+    for window, candidates in scorer.predict(passages, candidates=Scheme.rivals):
         first = starts[window.passage] + window.offset
         rows = slice(first, first + window.scored)
-        ids[rows], log_probabilities[rows] = candidates.top(Scheme.rivals)
+        ids[rows], log_probabilities[rows] = candidates
     np.savez(store, ids=ids, log_probabilities=log_probabilities)
 
 
-def load_samples(passages: list[Passage], store: Path) -> None:
+def load_samples(functions: list[list[Passage]], store: Path | None) -> None:
+    if store is None:
+        _samples.extend(map(Member, functions))
+        return
     saved = np.load(store)
-    if saved["ids"][:, 0].tolist() != [token for one in passages for token in one.tokens]:
+    if saved["ids"][:, 0].tolist() != [token for ways in functions for token in ways[0].tokens]:
         raise SystemExit(f"{store} holds other functions. Delete it.")
-    cuts = np.cumsum([len(passage.tokens) for passage in passages])[:-1]
+    cuts = np.cumsum([len(ways[0].tokens) for ways in functions])[:-1]
     parts = (np.split(saved[name], cuts) for name in ("ids", "log_probabilities"))
-    _samples.extend(zip(passages, map(Candidates, *parts), strict=True))
+    _samples.extend(map(Member, functions, map(Candidates, *parts)))
 
 
-def p_value(scheme: Scheme, passage: Passage, candidates: Candidates, is_plain: bool) -> float:
-    if is_plain:
-        return plain_outcome(scheme, passage).p_value
-    tally = new_tally(scheme, passage)
-    tally.add(0, candidates)
-    return tally.outcome().p_value
-
-
-def shares_under_key(generator: str, key: str, is_plain: bool) -> np.ndarray:
+def shares_under_key(generator: str, key: str, pool: int) -> np.ndarray:
     """For each level."""
     [scheme] = Watermark(Profile(generator, SMALL_MODEL, rng="cpu"), key).schemes
-    p_values = np.array([p_value(scheme, *sample, is_plain) for sample in _samples])
+    subjects = (_samples[start : start + pool] for start in range(0, len(_samples), pool))
+    p_values = np.array([tally(scheme, members, vocabulary()).p_value for members in subjects])
     return (p_values[:, None] <= LEVELS).mean(axis=0)
 
 
@@ -76,20 +80,26 @@ def main() -> None:
     parser.add_argument("store", type=Path, help="an .npz file for the model's output")
     parser.add_argument("--generator", nargs="+", default=["kgw"])
     parser.add_argument("--functions", type=int, default=5000)
-    parser.add_argument("--most-tokens", type=int, default=200)
+    parser.add_argument("--most-tokens", type=int, default=300)
     parser.add_argument("--keys", type=int, default=100)
+    parser.add_argument("--pool", type=int, default=1, help="test this many functions together")
+    parser.add_argument("--context-tokens", type=int, default=0)
     parser.add_argument("--tokenizer-only", action="store_true")
     arguments = parser.parse_args()
 
-    passages = choose_passages(arguments.functions, arguments.most_tokens)
+    functions = choose_functions(arguments.functions, arguments.most_tokens)
+    tokenizer, context = vocabulary().tokenizer, arguments.context_tokens
+    passages = [with_context(ways[0], tokenizer, context) for ways in functions]
     print(f"{len(passages):,} functions, {sum(len(one.tokens) for one in passages):,} tokens")
-    if not arguments.store.exists():
-        run_model(passages, arguments.store)
+    store = None if arguments.tokenizer_only else arguments.store
+    if store and not store.exists():
+        run_model(passages, store)
+    os.environ["OMP_NUM_THREADS"] = "1"  # There is a process for each core already.
     spawn = multiprocessing.get_context("spawn")
-    with spawn.Pool(initializer=load_samples, initargs=(passages, arguments.store)) as pool:
+    with spawn.Pool(initializer=load_samples, initargs=(functions, store)) as pool:
         for generator in arguments.generator:
             new_key = KEY_FORMATS[PRESETS[generator].key_format].new
-            jobs = [(generator, new_key(), arguments.tokenizer_only) for _ in range(arguments.keys)]
+            jobs = [(generator, new_key(), arguments.pool) for _ in range(arguments.keys)]
             shares = np.array(pool.starmap(shares_under_key, jobs, 1))
             print(f"{generator}, {len(jobs)} keys")
             for level, by_key in zip(LEVELS, shares.T, strict=True):

@@ -1,7 +1,9 @@
 """What goes into scoring and what comes out, as plain data, in process or through the daemon."""
 
+import hashlib
+import json
 from collections.abc import Callable, Iterator, Sequence
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from typing import NamedTuple, Protocol
 
 
@@ -11,9 +13,36 @@ class Excerpt(NamedTuple):
     above: str
     """What precedes the text in its file, bounded. Ends with the text's indentation."""
     text: str
-    signature_length: int = 0
-    head_length: int = 0
-    """Characters up to the end of the docstring, or else of the signature."""
+    signature_lines: int = 0
+    head_lines: int = 0
+    """Up to the end of the docstring, or else of the signature."""
+    counted: str = ""
+    """If only some lines count, a character for each line: "+" for those."""
+
+    @property
+    def indentation(self) -> str:
+        return self.above.rpartition("\n")[2]
+
+    @property
+    def digest(self) -> str:
+        return hashlib.blake2b(json.dumps(self).encode(), digest_size=16).hexdigest()
+
+
+Subject = Sequence[Excerpt]
+"""What one p-value is about: an excerpt, or a pool of several."""
+
+
+def subject_name(digests: Sequence[str]) -> str:
+    """From its excerpts' digests."""
+    return hashlib.blake2b("".join(digests).encode(), digest_size=16).hexdigest()
+
+
+class Spelling(StrEnum):
+    """How the assistant may have written what is now in the file."""
+
+    AS_IS = "as-is"
+    REINDENTED = "re-indented"
+    JSON = "json-escaped"
 
 
 class Evidence(NamedTuple):
@@ -23,6 +52,12 @@ class Evidence(NamedTuple):
     watermark: str
     least_p: float
     """What the p-value could be at best, with this few tokens."""
+    first_line: int = 0
+    last_line: int = 0
+    """The part of an excerpt that looks most marked, counted from 0."""
+    spelling: str = Spelling.AS_IS
+    screened: bool = False
+    """The p-value is the screen's."""
 
 
 class TokenEvidence(NamedTuple):
@@ -56,9 +91,14 @@ PATIENT = Caller()
 
 class Measurer(Protocol):
     def measure(
-        self, excerpts: Sequence[Excerpt], caller: Caller = PATIENT
+        self, subjects: Sequence[Subject], caller: Caller = PATIENT, screen: bool = False
     ) -> Iterator[tuple[int, Evidence]]:
-        """Each excerpt's index and evidence, as soon as it is ready."""
+        """Each subject's index and evidence, as soon as it is ready. The screen's is rough."""
+
+    def recall(
+        self, names: Sequence[str], caller: Caller = PATIENT, screen: bool = False
+    ) -> list[Evidence | None]:
+        """What the cache has of the same, so that a subject's text need not be read."""
 
     def explain(self, excerpt: Excerpt, caller: Caller = PATIENT) -> Explanation:
         """Never cached: evidence by token gives keyed values away."""

@@ -1,17 +1,15 @@
-"""Verdicts, and the correction for the number of tests in a run."""
+"""What a run reports."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import NamedTuple
 
-from provenance.evidence import Evidence
+from provenance.baseline import Entry
+from provenance.evidence import Evidence, Excerpt
 from provenance.source.names import NOT_PYTHON, SYMBOLIC_LINK
-from provenance.source.spans import Span
-
-FALSE_DISCOVERY_RATE = 0.01
-FEWEST_TESTS = 100
+from provenance.source.units import Place
 
 
 class Verdict(StrEnum):
@@ -25,24 +23,7 @@ class Verdict(StrEnum):
         return self in (Verdict.WATERMARKED, Verdict.POSSIBLE)
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
-    path: str
-    name: str
-    is_function: bool
-    start_line: int
-    end_line: int
-    column: int
-    cell: int | None
-
-    @classmethod
-    def of(cls, path: str, span: Span) -> Self:
-        lines = span.start_line, span.end_line
-        return cls(path, span.name, span.is_function, *lines, span.column + 1, span.cell)
-
-
-@dataclass(frozen=True, slots=True)
-class Origin:
+class Origin(NamedTuple):
     """The commit that brought in a text."""
 
     commit: str
@@ -51,8 +32,7 @@ class Origin:
     date: str
 
 
-@dataclass(frozen=True, slots=True)
-class Past:
+class Past(NamedTuple):
     """What `scan` knows beyond the place."""
 
     origin: Origin | None
@@ -63,17 +43,58 @@ class Past:
     edited_since: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(NamedTuple):
     place: Place
     evidence: Evidence
-    past: Past | None = None
+    """Of the whole function."""
     verdict: Verdict = Verdict.NOT_DETECTED
+    added: Evidence | None = None
+    """Of the lines that a diff added, if there is a diff."""
+    marked_lines: tuple[int, int] | None = None
+    """For a flag, the first and last line of the part that looks most marked."""
+    past: Past | None = None
+    fingerprint: str = ""
+    excerpt: Excerpt | None = None
+    """For a flag."""
+    is_partial: bool = False
+    """Not all of its lines were added."""
+
+    @property
+    def decisive(self) -> Evidence:
+        """What the verdict rests on."""
+        return self.added or self.evidence
+
+
+class Member(NamedTuple):
+    place: Place
+    fingerprint: str
+    lines: tuple[int, int] | None = None
+    """The first and last that were tested."""
+    past: Past | None = None
+
+
+class Pool(NamedTuple):
+    """The functions of one commit or one file, tested together."""
+
+    members: list[Member]
+    evidence: Evidence
+    verdict: Verdict = Verdict.NOT_DETECTED
+    commit: str | None = None
+    """None for a file."""
+    origin: Origin | None = None
+    """None for the staged changes too."""
+    is_explained: bool = False
+    """One of its functions says as much alone."""
+
+    @property
+    def place(self) -> Place:
+        return self.members[0].place
 
 
 class Skipped(NamedTuple):
     path: str
     reason: str
+    repository: str | None = None
 
     @property
     def is_harmless(self) -> bool:
@@ -84,12 +105,22 @@ class Skipped(NamedTuple):
 class Ignored(NamedTuple):
     place: Place
     reason: str
+    is_stale: bool = False
+    """Without the comment, it would not be flagged by itself."""
+    is_new: bool = False
+    """The comment is not in the base of the range."""
+
+
+class Failure(NamedTuple):
+    repository: str
+    reason: str
 
 
 @dataclass(frozen=True)
 class Report:
     findings: list[Finding]
     false_alarm_rate: float
+    pools: list[Pool] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     files: int | None = None
     commits: int | None = None
@@ -97,59 +128,40 @@ class Report:
     ignored: list[Ignored] = field(default_factory=list)
     unexamined: list[Place] = field(default_factory=list)
     """What the hook's time did not stretch to."""
+    excluded: int = 0
+    """Files that patterns or git attributes left out."""
+    baselined: int = 0
+    stale_baseline: list[Entry] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    lost_workers: list[str] = field(default_factory=list)
+    tip: str | None = None
+    """The newest commit of a scan of one repository."""
+    paths_are_as_named: bool = False
+    """Otherwise they are from the top of the repository."""
 
-    @property
+    @cached_property
     def counts(self) -> Counter[Verdict]:
         return Counter(finding.verdict for finding in self.findings)
 
     @property
-    def expected_by_chance(self) -> float:
-        """The flags that a run of this size raises on unmarked code, on average over keys."""
-        return (len(self.findings) - self.counts[Verdict.TOO_SHORT]) * self.false_alarm_rate
+    def flags(self) -> list[Finding]:
+        return [found for found in self.findings if found.verdict.is_flag]
 
     @property
-    def exit_status(self) -> int:
-        return int(self.counts[Verdict.WATERMARKED] > 0)
+    def flagged_pools(self) -> list[Pool]:
+        return [pool for pool in self.pools if pool.verdict.is_flag]
 
+    @property
+    def telling_pools(self) -> list[Pool]:
+        """Those that flag more than their functions do alone."""
+        return [pool for pool in self.flagged_pools if not pool.is_explained]
 
-def judge(tests: Iterable[Sequence[Finding]], rate: float, unfinished: int = 0) -> list[Finding]:
-    """One finding for each test, given the versions that it tried, oldest first.
+    @property
+    def expected_by_chance(self) -> float:
+        """The flags that a run of this size raises on unmarked code, on average over keys."""
+        tests = len(self.findings) - self.counts[Verdict.TOO_SHORT] + len(self.pools)
+        return tests * self.false_alarm_rate
 
-    Tests that are unfinished still count in the correction.
-    """
-    findings, tried = [], []
-    for versions in tests:
-        if long_enough := [found for found in versions if found.evidence.least_p <= rate]:
-            tried.append([_pay_for_versions(found, len(long_enough)) for found in long_enough])
-        elif versions[0].place.is_function:  # Nobody needs a line about each lone import.
-            findings.append(_with_p(versions[0], 1.0, Verdict.TOO_SHORT))
-
-    p_values = [min(found.evidence.p_value for found in versions) for versions in tried]
-    threshold = discovery_threshold(p_values + [1.0] * unfinished)
-    bars = {Verdict.WATERMARKED: min(rate, threshold), Verdict.POSSIBLE: rate}
-    for versions, p_value in zip(tried, p_values, strict=True):
-        # A flag goes to the first version that earns it, not to whoever edited it later.
-        flags = (
-            replace(found, verdict=verdict)
-            for verdict, bar in bars.items()
-            for found in versions
-            if found.evidence.p_value <= bar
-        )
-        findings.append(next(flags, None) or _with_p(versions[0], p_value, Verdict.NOT_DETECTED))
-    return sorted(findings, key=lambda f: (f.place.path, f.place.cell or 0, f.place.start_line))
-
-
-def discovery_threshold(p_values: Sequence[float]) -> float:
-    """The largest p-value that survives Benjamini-Hochberg."""
-    step = FALSE_DISCOVERY_RATE / max(len(p_values), FEWEST_TESTS)
-    ranks = [rank for rank, p in enumerate(sorted(p_values), start=1) if p <= rank * step]
-    return max(ranks, default=0) * step
-
-
-def _pay_for_versions(found: Finding, versions: int) -> Finding:
-    paid = _with_p(found, min(1.0, found.evidence.p_value * versions), found.verdict)
-    return replace(paid, past=found.past and replace(found.past, versions=versions))
-
-
-def _with_p(found: Finding, p_value: float, verdict: Verdict) -> Finding:
-    return replace(found, evidence=found.evidence._replace(p_value=p_value), verdict=verdict)
+    @property
+    def is_watermarked(self) -> bool:
+        return Verdict.WATERMARKED in {*self.counts, *(pool.verdict for pool in self.pools)}

@@ -1,5 +1,6 @@
 """Samples and helpers that several test files use."""
 
+import functools
 import json
 import random
 import re
@@ -31,23 +32,41 @@ def _shipped(name):
     return (resources.files("provenance.demo") / "files" / f"{name}.txt").read_text("utf-8")
 
 
-def _all_green(name, seed):
-    """A function marked under KEY so strongly that the tokenizer alone finds it."""
+@functools.cache
+def _words():
     tokenizer = load_tokenizer(find_model(MODEL, weights=False))
-    lists, chance = scheme("kgw").lists, random.Random(seed)
-    words = [id for id in range(300, 4000) if re.fullmatch(r" [a-z]{3,7}", tokenizer.decode([id]))]
-    lines = [f"def {name}(items):"]
-    for _ in range(8):
+    ids = [id for id in range(300, 4000) if re.fullmatch(r" [a-z]{3,7}", tokenizer.decode([id]))]
+    return tokenizer, ids, scheme("kgw").lists
+
+
+def comments(count, seed, marked=1.0):
+    """Lines of ten words, of which this share were picked for being green under KEY."""
+    (tokenizer, words, lists), chance, lines = _words(), random.Random(seed), []
+    for _ in range(count):
         ids = tokenizer.encode(" #").ids
         while len(ids) < 11:
+            is_free = marked < 1 and chance.random() >= marked
             word = chance.choice(words)
-            ids += [word] * int(lists.colours(np.array([ids[-1:]]), np.array([[word]]))[0, 0])
-        lines.append("   " + tokenizer.decode(ids))
-    return "\n".join(lines) + "\n    return items\n"
+            while not (is_free or lists.colours(np.array([ids[-1:]]), np.array([[word]]))[0, 0]):
+                word = chance.choice(words)
+            ids.append(word)
+        lines.append(f"   {tokenizer.decode(ids)}\n")
+    return "".join(lines)
 
 
-MARKED = _all_green("apply_discount", seed=1)
-OTHER_MARKED = _all_green("restock_report", seed=2)
+def function(name, body):
+    return f"def {name}(items):\n{body}    return items\n"
+
+
+def faint_functions(count, seed=0):
+    """Each is too weakly marked for a flag of its own."""
+    bodies = (comments(1, f"{seed} {n}") + comments(2, f"{n} {seed} free", 0) for n in range(count))
+    return [function(f"faint_{seed}_{number}", body) for number, body in enumerate(bodies)]
+
+
+MARKED = function("apply_discount", comments(8, seed=1))
+"""So strongly that the tokenizer alone finds it."""
+OTHER_MARKED = function("restock_report", comments(8, seed=2))
 GENERATED = _shipped("marked_receipt")
 """`format_receipt`, as a real model wrote it under KEY at temperature 0.5."""
 UNMARKED = _shipped("tax")

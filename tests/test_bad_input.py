@@ -136,13 +136,15 @@ def test_extra_special_tokens_do_not_matter(cli, own_model):
     assert cli("check", "a.py").returncode in (0, 1)
 
 
-def test_damaged_weights(cli, own_model):
+def test_damaged_weights(cli, own_model, tiny_model):
     edit_json(own_model / "config.json", lambda config: config.update(num_hidden_layers=2))
     assert_refused(cli("check", "a.py"), "is missing")
     os.truncate(own_model / "model.safetensors", 100_000)
     assert_refused(cli("check", "a.py"), "cannot load the weights")
     (own_model / "model.safetensors").rename(own_model / "pytorch_model.bin")
     assert_refused(cli("check", "a.py"), "safetensors")
+    shutil.copytree(tiny_model, own_model, dirs_exist_ok=True)
+    assert cli("check", "a.py").returncode == 1
 
 
 def test_a_model_cannot_bring_code(cli, own_model):

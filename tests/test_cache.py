@@ -26,10 +26,10 @@ def database():
     return cache_folder() / "results.sqlite3"
 
 
-def rows():
+def rows(table="results"):
     try:
         with closing(sqlite3.connect(f"file:{database()}?mode=rw", uri=True)) as connection:
-            return connection.execute("SELECT count(*) FROM results").fetchone()[0]
+            return connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
     except sqlite3.OperationalError:
         return 0
 
@@ -53,7 +53,7 @@ def test_the_address_covers_everything_that_affects_a_result(tiny_model):
     span = text_spans(in_class(MARKED))[-1]
 
     def at(profile=base, key=KEY, device="auto", dtype="auto", span=span):
-        return address(setup_digest([Watermark(profile, key)], device, dtype), span.excerpt)
+        return address(setup_digest([Watermark(profile, key)], device, dtype), span.excerpt.digest)
 
     assert at() == at(span=text_spans("\n\n" + in_class(MARKED))[-1])
     changes = {"gamma": 0.3, "delta": 1, "temperature": 1, "rng": "cuda", "scorer": "none"}
@@ -90,7 +90,7 @@ def test_a_damaged_cache_is_rebuilt(report, profile, damage):
     expected = report("check")
     database().write_bytes(damage(database().read_bytes()))
     assert report("check") == expected
-    assert rows() == 60
+    assert rows() == 61
 
 
 def test_an_unusable_cache_folder_costs_only_a_warning(profile):
@@ -124,7 +124,7 @@ def test_a_killed_scan_goes_on_where_it_stopped(repo, report, tiny_model, monkey
         while not rows() and scan.poll() is None:
             time.sleep(0.01)
         scan.kill()
-    done = rows()
+    done = rows("sealed")
     assert 0 < done < 100
 
     scored, predict = [], Scorer.predict

@@ -32,7 +32,7 @@ def test_text_names_the_place_the_function_and_the_evidence(cli):
     assert examined == (
         "Examined 3 functions in 1 file: 1 watermarked, 0 possible, 1 not detected, 1 too short."
     )
-    assert skipped == "Skipped 0 files. Expected by chance: 0.002 flags at p <= 0.001."
+    assert skipped == "Skipped 0 files. Expected by chance: 0.003 flags at p <= 0.001."
     assert (result.returncode, result.stderr) == (1, "")
 
 
@@ -41,6 +41,7 @@ def test_json_lists_flags_unless_asked_for_all(cli, report):
     flagged = json.loads(cli("check", "--format", "json").stdout)
     [found] = flagged["functions"]
     assert found.pop("p_value") < 1e-4 < found.pop("score") < found.pop("tokens")
+    assert len(found.pop("fingerprint")) == 32
     assert found == {
         "path": "shop.py",
         "name": "apply_discount",
@@ -48,6 +49,9 @@ def test_json_lists_flags_unless_asked_for_all(cli, report):
         "end_line": MARKED.count("\n"),
         "verdict": "watermarked",
         "watermark": "assistant",
+        "marked_lines": [1, MARKED.count("\n")],
+        "spelling": "as-is",
+        "screened": False,
     }
     assert {"functions": 2, "watermarked": 1, "possible": 0}.items() <= flagged["summary"].items()
     tiny = by_name(report("check"))["tiny"]

@@ -41,7 +41,7 @@ def setup(scorer="none", **settings):
 
 
 def excerpts(count):
-    return [Excerpt("\n", UNMARKED.replace("500", str(number))) for number in range(count)]
+    return [[Excerpt("\n", UNMARKED.replace("500", str(number)))] for number in range(count)]
 
 
 def scores(results):
@@ -142,7 +142,7 @@ def test_an_edit_goes_ahead_of_bulk_work_and_every_interface_agrees(repo, report
         waiting = pool.submit(bulk)
         assert begun.wait(60)
         done.extend(
-            "edit" for _ in client.measure([Excerpt("\n", UNMARKED)], Caller(Priority.EDIT))
+            "edit" for _ in client.measure([[Excerpt("\n", UNMARKED)]], Caller(Priority.EDIT))
         )
         waiting.result()
     assert done == ["edit"] + ["bulk"] * 20

@@ -4,7 +4,17 @@ from pathlib import Path
 
 import pytest
 from lsp_client import Client, uri
-from support import KEY, MARKED, OTHER_MARKED, UNMARKED, in_class, run, write, write_profile
+from support import (
+    KEY,
+    MARKED,
+    OTHER_MARKED,
+    UNMARKED,
+    faint_functions,
+    in_class,
+    run,
+    write,
+    write_profile,
+)
 
 from provenance.config.folders import cache_folder, config_folder
 from provenance.config.keys import key_file
@@ -44,6 +54,23 @@ def test_a_diagnostic_comes_and_goes_with_its_function(editor):
         "uri": uri("a.py"),
         "diagnostics": [],
     }
+
+
+def test_faint_functions_give_the_file_a_diagnostic_of_its_own(editor):
+    faint = faint_functions(8)
+    editor.open("a.py", "\n".join(faint))
+    [found] = editor.diagnostics("a.py", 1)
+    assert (found["code"], len(found["relatedInformation"])) == ("watermarked-file", 8)
+    editor.change("a.py", f"{faint[0]}\n{UNMARKED}")
+    assert editor.diagnostics("a.py", 0) == []
+
+
+def test_an_excluded_file_gets_no_diagnostics(profile):
+    profile.write_text('exclude = ["made/"]\n' + profile.read_text())
+    with Client() as editor:
+        for name, count in (("made/a.py", 0), ("a.py", 1)):
+            editor.open(name, MARKED)
+            assert len(editor.diagnostics(name)) == count
 
 
 def test_possible_is_a_hint(profile):

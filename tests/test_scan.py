@@ -14,7 +14,9 @@ from support import (
     write,
 )
 
-EDITED = MARKED + "    print('done')\n"
+EDITED = (
+    MARKED + "    print('done with', len(items), 'items in', time.time() - started, 'seconds')\n"
+)
 
 
 def origins(report):

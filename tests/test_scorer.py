@@ -9,6 +9,7 @@ from support import MODEL
 from provenance.analysis.watermark import Watermark
 from provenance.config.settings import Profile
 from provenance.errors import ProvenanceError
+from provenance.models import int8
 from provenance.models.files import find_model
 from provenance.models.loading import load_model
 from provenance.models.output_layer import top_k
@@ -43,13 +44,13 @@ def tiny(kind="llama", **settings):
 
 def passages(*lengths):
     chance = random.Random(0)
-    return [Passage([9, 8], chance.choices(range(600), k=length), []) for length in lengths]
+    return [Passage([*PROMPT, 9, 8], chance.choices(range(600), k=length)) for length in lengths]
 
 
 def test_score_matches_the_authors_code(model_files):
-    scorer = Scorer(load_model(model_files, "auto", "float32"), PAPER_PROMPT[:-1])
+    scorer = Scorer(load_model(model_files, "auto", "float32"))
     [scheme] = Watermark(Profile("kgw", MODEL), "15485863").schemes
-    cases = [Passage(PAPER_PROMPT[-1:], ids, []) for ids, _ in PAPER_CASES]
+    cases = [Passage(PAPER_PROMPT, ids) for ids, _ in PAPER_CASES]
     scores = {
         window.passage: scheme.paper_score(cases[window.passage].contexts(1), candidates)
         for window, candidates in scorer.predict(cases)
@@ -77,13 +78,13 @@ def test_score_matches_the_authors_code(model_files):
 def test_batches_give_what_the_model_gives_one_by_one(kind, settings, device):
     model = tiny(kind, **settings).to(device)
     given = passages(20, 21, 22, 40, 3, 41)
-    scorer = Scorer(model, PROMPT)
+    scorer = Scorer(model)
     scorer.batch_tokens = 50
     results = list(scorer.predict(given))
     assert sorted(window.passage for window, _ in results) == list(range(len(given)))
     for window, (ids, log_probabilities) in results:
         passage = given[window.passage]
-        whole = torch.tensor([PROMPT + passage.context + passage.tokens], device=device)
+        whole = torch.tensor([passage.context + passage.tokens], device=device)
         expected = model(whole).logits[0, 4:-1].log_softmax(-1).cpu().numpy()
         assert ids[:, 0].tolist() == passage.tokens
         assert all(len(set(row)) == len(row) for row in ids.tolist())
@@ -95,7 +96,7 @@ def test_batches_give_what_the_model_gives_one_by_one(kind, settings, device):
 
 def test_a_passage_longer_than_the_window_is_scored_whole():
     [passage] = passages(500)
-    scorer = Scorer(tiny("gpt2", num_attention_heads=2, max_position_embeddings=64), PROMPT)
+    scorer = Scorer(tiny("gpt2", num_attention_heads=2, max_position_embeddings=64))
     parts = sorted((window.offset, found.ids[:, 0]) for window, found in scorer.predict([passage]))
     assert len(parts) > 8
     assert np.concatenate([ids for _, ids in parts]).tolist() == passage.tokens
@@ -103,7 +104,7 @@ def test_a_passage_longer_than_the_window_is_scored_whole():
 
 def test_an_edit_costs_only_the_tokens_after_it_and_changes_no_result():
     model = tiny(**ATTENTION)
-    scorer, fed, chance = Scorer(model, PROMPT), [], random.Random(0)
+    scorer, fed, chance = Scorer(model), [], random.Random(0)
     model.get_input_embeddings().register_forward_pre_hook(
         lambda _, ids: fed.append(ids[0].numel())
     )
@@ -112,10 +113,10 @@ def test_an_edit_costs_only_the_tokens_after_it_and_changes_no_result():
     for _ in range(30):
         kept = chance.randint(1, len(passage.tokens))
         added = chance.choices(range(600), k=chance.randrange(8))
-        passage = Passage(passage.context, passage.tokens[:kept] + added, [])
+        passage = Passage(passage.context, passage.tokens[:kept] + added)
         [(_, resumed)] = scorer.predict([passage])
         assert fed[-1] <= max(len(added), 2)
-        [(_, fresh)] = Scorer(model, PROMPT).predict([passage])
+        [(_, fresh)] = Scorer(model).predict([passage])
         assert resumed.ids[:, 0].tolist() == passage.tokens
         np.testing.assert_allclose(resumed.log_probabilities, fresh.log_probabilities, atol=1e-3)
 
@@ -127,12 +128,51 @@ def test_top_k_equals_torch():
     assert torch.equal(logits.gather(1, ids), top)
 
 
+def test_shared_beginnings_are_run_once():
+    model, fed = tiny(**ATTENTION), []
+    scorer, [passage] = Scorer(model), passages(40)
+    model.get_input_embeddings().register_forward_pre_hook(
+        lambda _, ids: fed.append(ids[0].numel())
+    )
+    versions = [Passage(passage.context, [*passage.tokens, end, 1]) for end in range(20)]
+    assert len(list(scorer.predict(versions))) == 20
+    assert sum(fed) < 20 * 45 / 3
+
+
+@pytest.mark.skipif(not int8.is_supported(), reason="needs AVX2")
+def test_int8_is_close_to_float32_and_the_same_in_any_batch(model_files):
+    cases = [Passage(PAPER_PROMPT, ids) for ids, _ in PAPER_CASES]
+    exact, rough = (Scorer(load_model(model_files, "cpu", it)) for it in ("float32", "int8"))
+
+    def logs(scorer, given):
+        return {w.passage: found.log_probabilities[:, 0] for w, found in scorer.predict(given)}[0]
+
+    assert 0 < np.abs(logs(rough, cases) - logs(exact, cases)).mean() < 0.1
+    np.testing.assert_allclose(logs(rough, cases), logs(rough, cases[:1]), atol=1e-4)
+
+
+def test_copies_on_several_devices_share_the_work():
+    devices = [f"cuda:{n}" for n in range(torch.cuda.device_count())] or ["cpu"]
+    models, used = (
+        [tiny(**ATTENTION).to(device) for device in (devices * 2)[: max(2, len(devices))]],
+        set(),
+    )
+    scorer, given = Scorer(*models), passages(*range(20, 120))
+    scorer.batch_tokens = 100
+    for number, model in enumerate(models):
+        model.get_input_embeddings().register_forward_pre_hook(lambda *_, n=number: used.add(n))
+    shared = {window.passage: found for window, found in scorer.predict(given)}
+    assert used == set(range(len(models)))
+    for window, found in Scorer(tiny(**ATTENTION)).predict(given):
+        np.testing.assert_allclose(shared[window.passage][1], found[1], atol=1e-2)
+
+
 def scorer_with_room_for(rows):
     model = tiny(**ATTENTION)
-    scorer = Scorer(model, PROMPT)
+    scorer = Scorer(model)
 
     def allocate(_, inputs):
-        if len(inputs[0]) > rows:
+        if inputs[0].numel() > 25 * rows:
             torch.empty(2**60, dtype=torch.uint8)
 
     model.get_input_embeddings().register_forward_pre_hook(allocate)
@@ -156,7 +196,7 @@ def test_no_room_for_one_function_is_an_error():
 
 def test_a_model_that_gives_nonsense_is_an_error():
     model = tiny(**ATTENTION)
-    scorer = Scorer(model, PROMPT)
+    scorer = Scorer(model)
     model.get_input_embeddings().weight.data[9] = torch.nan
     with pytest.raises(ProvenanceError, match="not numbers"):
         list(scorer.predict(passages(20)))

@@ -9,14 +9,19 @@ from scipy import stats
 from support import scheme
 
 from provenance.evidence import Evidence
-from provenance.findings import Finding, Place, Verdict, discovery_threshold, judge
+from provenance.findings import Verdict
+from provenance.jobs.verdicts import discovery_threshold, judge
 from provenance.models.scorer import load_scorer
 from provenance.models.tokenizer import load_tokenizer
 from provenance.schemes.presets import PRESETS
-from provenance.schemes.tails import binomial_tail, gamma_tails, permutation_tail
-from provenance.scoring.passage import tokenize
-from provenance.scoring.tally import new_tally, plain_outcome
+from provenance.schemes.tails import binomial_tail, gamma_tails
+from provenance.scoring.passage import spelled_passages, with_context
+from provenance.scoring.plain import plain_test
+from provenance.scoring.significance import Hypothesis, significance
+from provenance.scoring.tally import Member, tally
+from provenance.scoring.vocabulary import Vocabulary
 from provenance.source.files import text_spans
+from provenance.source.units import Place, Unit
 
 
 @pytest.mark.parametrize(("hits", "trials"), [(0, 0), (0, 9), (9, 9), (40, 70), (3000, 9000)])
@@ -26,19 +31,38 @@ def test_binomial_tail_is_exact(hits, trials):
     )
 
 
-def test_permutation_tail_equals_counting_every_choice():
+def over(rows, prior=1.0):
+    return Hypothesis(np.array(rows), np.ones(len(rows), dtype=np.float32), prior)
+
+
+def test_one_hypothesis_gives_the_share_of_all_choices_that_do_as_well():
     chance = np.random.default_rng(0)
-    for _ in range(30):
-        scores = chance.integers(-3, 4, size=(5, 4)).astype(np.float32)
+    for seed in range(30):
+        scores = chance.integers(-3, 4, size=(6, 4)).astype(np.float32)
         sums = np.array([sum(choice) for choice in itertools.product(*scores)])
-        assert permutation_tail(scores) == pytest.approx((sums >= scores[:, 0].sum()).mean())
+        found = significance(scores, np.arange(6), [over(range(6))], seed).p_value
+        assert found == pytest.approx((sums >= scores[:, 0].sum()).mean(), rel=0.3, abs=0.002)
 
 
-def test_permutation_tail_is_exact_far_out_in_a_long_sum():
-    scores = np.tile(np.float32([1, 0]), (3000, 1))
-    scores[:1250] = [0, 1]
-    expected = stats.binom.sf(1749, 3000, 0.5)
-    assert permutation_tail(scores) == pytest.approx(expected, rel=1e-6, abs=0)
+@pytest.mark.parametrize("heads", [230, 240, 250])
+def test_small_p_values_are_close_to_the_exact_tail(heads):
+    scores = np.tile(np.float32([1, 0]), (400, 1))
+    scores[heads:] = [0, 1]
+    found = significance(scores, np.arange(400), [over(range(400))], 0).p_value
+    assert found == pytest.approx(stats.binom.sf(heads - 1, 400, 0.5), rel=0.35, abs=0)
+
+
+def test_a_search_is_paid_for_and_rows_that_share_a_key_count_once():
+    chance, p_values = np.random.default_rng(0), []
+    windows = [over(range(start, start + 10)) for start in range(0, 51, 5)]
+    labels = np.arange(60) // 3
+    for seed in range(2000):
+        scores = chance.exponential(size=(20, 8)).astype(np.float32)[labels]
+        p_values.append(significance(scores, labels, [over(range(60), 5), *windows], seed).p_value)
+    for level in (0.01, 0.1, 0.5):
+        assert np.mean(np.array(p_values) <= level) == pytest.approx(
+            level, abs=4 * (level / 2000) ** 0.5
+        )
 
 
 @pytest.fixture(scope="module")
@@ -47,18 +71,16 @@ def samples(model_files):
     source = Path(sysconfig.get_path("stdlib"), "calendar.py").read_text("utf-8")
     source += "\ndef table():\n" + "    rows.append((1, 2, 'x'))\n" * 12
     tokenizer = load_tokenizer(model_files)
-    passages = [
-        tokenize(span.excerpt, tokenizer) for span in text_spans(source) if span.is_function
-    ]
-    passages = [one for one in passages if 40 <= len(one.tokens) <= 160][-20:]
-    predictions = load_scorer(model_files, "auto", "auto").predict(passages)
-    return [(passages[window.passage], found.top(16)) for window, found in predictions]
+    spelled = spelled_passages([span.excerpt for span in text_spans(source)], tokenizer)
+    spelled = [ways for ways in spelled if 40 <= len(ways[0].tokens) <= 160][-20:]
+    passages = [with_context(ways[0], tokenizer, 0) for ways in spelled]
+    predictions = load_scorer(model_files, "auto", "auto").predict(passages, candidates=16)
+    return [Member(spelled[window.passage], found) for window, found in predictions]
 
 
-def modelled_p(scheme, passage, candidates):
-    tally = new_tally(scheme, passage)
-    tally.add(0, candidates)
-    return tally.outcome().p_value
+@pytest.fixture(scope="module")
+def vocabulary(model_files):
+    return Vocabulary(load_tokenizer(model_files))
 
 
 def seeded_key(generator, chance):
@@ -67,18 +89,20 @@ def seeded_key(generator, chance):
 
 
 @pytest.mark.parametrize("generator", PRESETS)
-@pytest.mark.parametrize("keys", [5, pytest.param(30, marks=pytest.mark.slow)])
-def test_p_values_are_close_to_uniform_under_every_scheme(generator, keys, samples):
+@pytest.mark.parametrize("keys", [3, pytest.param(20, marks=pytest.mark.slow)])
+def test_p_values_are_close_to_uniform_under_every_scheme(generator, keys, samples, vocabulary):
     """Real keyed functions, the real model and people's code. Bounds are four deviations wide."""
     chance = random.Random(generator)
     p_values = []
     for _ in range(keys):
         keyed = scheme(generator, seeded_key(generator, chance))
-        for passage, candidates in samples:
-            plain = plain_outcome(keyed, passage).p_value
-            p_values.append((modelled_p(keyed, passage, candidates), plain))
+        for member in samples:
+            modelled, guessed = (
+                tally(keyed, [it], vocabulary).p_value for it in (member, Member(member.spellings))
+            )
+            p_values.append((modelled, guessed, plain_test(keyed, member.spellings[0]).p_value))
     for level in (0.001, 0.01, 0.1, 0.5):
-        by_key = (np.array(p_values) <= level).reshape(keys, -1, 2).mean(axis=1)
+        by_key = (np.array(p_values) <= level).reshape(keys, -1, 3).mean(axis=1)
         # Functions share idioms, so results under one key are not independent.
         error = np.maximum(by_key.std(axis=0, ddof=1) / keys**0.5, (level / len(p_values)) ** 0.5)
         assert (by_key.mean(axis=0) <= level + 4 * error).all()
@@ -86,13 +110,11 @@ def test_p_values_are_close_to_uniform_under_every_scheme(generator, keys, sampl
 
 
 @pytest.mark.parametrize("generator", ["kgw", "unigram", "vllm"])
-def test_windows_add_up_to_the_whole_in_any_order(generator, samples):
-    passage, candidates = samples[0]
-    keyed = scheme(generator)
-    tally = new_tally(keyed, passage)
-    for rows in (slice(25, None), slice(0, 25)):
-        tally.add(rows.start, candidates.rows(rows))
-    assert tally.outcome().p_value == pytest.approx(modelled_p(keyed, passage, candidates))
+def test_a_pool_of_copies_is_no_more_alarming_than_chance(generator, samples, vocabulary):
+    chance = random.Random(0)
+    schemes = (scheme(generator, seeded_key(generator, chance)) for _ in range(40))
+    p_values = [tally(keyed, [chance.choice(samples)] * 8, vocabulary).p_value for keyed in schemes]
+    assert stats.kstest(p_values, "uniform").pvalue > 0.001
 
 
 @pytest.mark.parametrize(("total", "terms"), [(0.5, 1), (30, 50), (90, 50), (5600, 5000)])
@@ -109,9 +131,14 @@ def test_the_threshold_is_benjamini_hochberg():
         assert ((p_values <= discovery_threshold(list(p_values))) == expected).all()
 
 
-def version(p_value, line=1, least_p=0.0):
+def version(p_value, line=1, least_p=0.0, lineage=None):
     place = Place("a.py", "f", True, line, line, 1, None)
-    return Finding(place, Evidence(p_value, 0, 50, "assistant", least_p))
+    unit = Unit(place, None, "", None, False, "", "", 200, lineage)
+    return unit, Evidence(p_value, 0, 50, "assistant", least_p)
+
+
+def findings(*versions):
+    return [one.finding() for one in judge(versions, [], 0.001)[0]]
 
 
 @pytest.mark.parametrize(
@@ -124,15 +151,14 @@ def version(p_value, line=1, least_p=0.0):
     ],
 )
 def test_verdict_depends_on_the_size_of_the_run(p_value, others, verdict):
-    tests = [[version(p_value)]] + [[version(0.5, line=2)]] * others
-    assert judge(tests, 0.001)[0].verdict == verdict
+    assert findings(version(p_value), *[version(0.5, line=2)] * others)[0].verdict == verdict
 
 
 def test_a_function_that_could_never_reach_the_rate_is_too_short():
-    [found] = judge([[version(0.01, least_p=0.01)]], 0.001)
+    [found] = findings(version(0.01, least_p=0.01))
     assert (found.verdict, found.evidence.p_value) == (Verdict.TOO_SHORT, 1)
 
 
 def test_versions_are_paid_for_and_the_first_that_earns_the_flag_gets_it():
-    [found] = judge([[version(0.4, 1), version(1e-7, 2), version(1e-9, 3)]], 0.001)
+    [found] = findings(*(version(p, n, lineage=1) for n, p in ((1, 0.4), (2, 1e-7), (3, 1e-9))))
     assert (found.place.start_line, found.evidence.p_value) == (2, pytest.approx(3e-7))

@@ -7,8 +7,8 @@ import pytest
 from support import MARKED, UNMARKED, in_class
 
 from provenance.errors import UnusableSourceError
-from provenance.scoring.passage import with_context
 from provenance.source.files import MAX_SOURCE_BYTES, read_spans, text_spans
+from provenance.source.pieces import whole
 
 SAMPLE = '''\
 import os
@@ -36,7 +36,7 @@ if os.name:
 
 
 def places(text):
-    return [(span.name, span.start_line, span.end_line) for span in text_spans(text)]
+    return [(span.name, span.start_line, span.lines[-1]) for span in text_spans(text)]
 
 
 def test_finds_functions_methods_nested_functions_and_the_code_between():
@@ -52,12 +52,25 @@ def test_finds_functions_methods_nested_functions_and_the_code_between():
     ]
 
 
-def test_a_function_leaves_out_those_nested_in_it():
-    fetch = text_spans(SAMPLE)[1]
-    assert "retry" not in fetch.text
-    assert "size = 2" in fetch.text
-    assert fetch.text[: fetch.excerpt.signature_length] == "async def fetch[T](url: T) -> T:"
-    assert fetch.text[: fetch.excerpt.head_length].endswith('"""Fetch it."""')
+def test_a_function_holds_those_nested_in_it_unless_they_are_ignored():
+    _, fetch, retry, *_ = text_spans(SAMPLE)
+    assert retry.text in fetch.text
+    assert (retry.shape.is_nested, fetch.shape.is_nested) == (True, False)
+    assert (fetch.excerpt.signature_lines, fetch.excerpt.head_lines) == (1, 2)
+    ignoring = SAMPLE.replace("retry():", "retry():  # provenance: ignore")
+    assert text_spans(ignoring)[1].excerpt.counted == "++  +++++"
+
+
+@pytest.mark.parametrize("module", ["argparse", "dataclasses", "enum", "typing"])
+def test_parsing_in_pieces_gives_what_parsing_whole_does(module, monkeypatch):
+    text = Path(sysconfig.get_path("stdlib"), f"{module}.py").read_text("utf-8")
+
+    def described():
+        return [(it.name, it.lines, it.excerpt, it.shape.fingerprint) for it in text_spans(text)]
+
+    in_pieces = described()
+    monkeypatch.setattr("provenance.source.spans.find_pieces", lambda source: [whole(source)])
+    assert in_pieces == described()
 
 
 @pytest.mark.parametrize(
@@ -89,14 +102,14 @@ def test_agrees_with_python_on_real_modules(module, damage):
     text = Path(sysconfig.get_path("stdlib"), f"{module}.py").read_text("utf-8")
     kinds = ast.FunctionDef | ast.AsyncFunctionDef
     nodes = [node for node in ast.walk(ast.parse(text)) if isinstance(node, kinds)]
-    spans = {span.start_line: span for span in text_spans(text + damage) if span.is_function}
+    spans = {span.start_line: span for span in text_spans(text + damage) if span.shape.is_function}
     assert {line: span.own_name for line, span in spans.items()} == {
         n.lineno: n.name for n in nodes
     }
-    assert all(spans[node.lineno].end_line >= node.end_lineno for node in nodes)
+    assert all(spans[node.lineno].lines[-1] >= node.end_lineno for node in nodes)
 
 
-def test_no_line_is_in_two_spans_however_the_file_is_mangled():
+def test_no_line_is_in_two_outer_spans_however_the_file_is_mangled():
     chance = random.Random(1)
     for _ in range(300):
         text = SAMPLE + in_class(UNMARKED)
@@ -105,28 +118,23 @@ def test_no_line_is_in_two_spans_however_the_file_is_mangled():
             filler = chance.choice(["", "(", '"""', "\n", "def ", "\\\n", "\n@", "'", "\n  "])
             text = text[:cut] + filler + text[cut + chance.randrange(12) :]
         spans = text_spans(text)
-        lines = [line for span in spans for part in span.lines for line in part]
+        lines = [line for span in spans if not span.shape.is_nested for line in span.lines]
         assert len(lines) == len(set(lines)), text
         assert all(span.text for span in spans), text
 
 
 def test_fingerprint_survives_renaming_and_indenting_but_not_editing():
     def fingerprint(text):
-        return text_spans(text)[-1].fingerprint
+        return text_spans(text)[-1].shape.fingerprint
 
     assert fingerprint(in_class(UNMARKED.replace("add_tax", "taxed"))) == fingerprint(UNMARKED)
     assert fingerprint(UNMARKED.replace("500", "501")) != fingerprint(UNMARKED)
 
 
-def test_context_is_bounded_and_a_short_one_is_for_indented_code_alone():
-    _, top, _, method = (
-        s.excerpt for s in text_spans("x = 1\n" * 500 + UNMARKED + in_class(UNMARKED))
-    )
-    assert len(top.above) == len(with_context(top, 224).above) == 1280
-    assert with_context(top, 32).above == "\n"
-    assert with_context(method, 32).above == method.above[-256:]
-    assert method.above.endswith("\nclass Shop:\n    ")
-    assert with_context(method, 0).above == "\n    "
+def test_context_is_bounded():
+    *_, method = text_spans("x = 1\n" * 500 + in_class(UNMARKED))
+    assert len(method.excerpt.above) == 1280
+    assert method.excerpt.above.endswith("\nclass Shop:\n    ")
 
 
 @pytest.mark.parametrize(

@@ -27,8 +27,9 @@ def main() -> int:
 
 
 def _run(arguments: argparse.Namespace, started: float) -> int:
+    may_be_silent = arguments.format == "text" and not arguments.output
     paths = arguments.files or (None if "PRE_COMMIT_TO_REF" in os.environ else staged_paths())
-    if paths is not None and not any(map(may_be_python, paths)) and arguments.format == "text":
+    if paths is not None and not any(map(may_be_python, paths)) and may_be_silent:
         return 0
 
     from provenance.git.repository import Repository
@@ -36,7 +37,7 @@ def _run(arguments: argparse.Namespace, started: float) -> int:
 
     with Repository(Path()) as repository:
         selection = select(repository, arguments.files)
-        if selection.is_empty and arguments.format == "text":
+        if selection.is_empty and may_be_silent:
             return 0
         from provenance_hooks.examination import examine_selection
 

@@ -1,7 +1,6 @@
 """Which functions a run of the hook is about."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -9,18 +8,19 @@ from provenance.git.repository import Change, Repository
 from provenance.source.names import may_be_python
 
 if TYPE_CHECKING:
-    from provenance.source.spans import Span
+    from provenance.source.units import Excerpts, Unit
 
 
 @dataclass
 class Selection:
-    spans: "list[tuple[str, Span]]" = field(default_factory=list)
+    units: "list[tuple[Unit, Excerpts]]" = field(default_factory=list)
+    """Paths are from the top for staged changes, and as they were named for whole files."""
     skipped: list[tuple[str, str]] = field(default_factory=list)
     files: int = 0
 
     @property
     def is_empty(self) -> bool:
-        return not self.spans and not self.skipped
+        return not self.units and not self.skipped
 
 
 def select(repository: Repository, named: list[str]) -> Selection:
@@ -74,24 +74,30 @@ def _pre_commit_names_whole_files() -> bool:
 def _add_whole(selection: Selection, paths: list[str]) -> None:
     if paths:
         from provenance.jobs.check import Files
+        from provenance.source.units import make_unit
 
         files = Files(paths)
-        selection.spans += files.spans()
-        selection.skipped += sorted(files.skipped)
+        selection.units += (make_unit(path, span) for path, span in files.spans())
+        selection.skipped += sorted(item[:2] for item in files.skipped)
         selection.files += files.examined
 
 
 def _add_touched(
-    selection: Selection, repository: Repository, chosen: list[Change], changes: Iterable[Change]
+    selection: Selection, repository: Repository, chosen: list[Change], changes: list[Change]
 ) -> None:
     """As in `scan`, a function that only moved, or got a new name or indentation, is not new."""
     from provenance.git.blobs import Blobs
+    from provenance.git.lineage import difference
+    from provenance.source.units import STAGED, make_unit
 
-    blobs = Blobs(repository)
+    blobs, paths = Blobs(repository), {change.after.path for change in chosen}
     before = (entry for change in changes for entry in change.before)
-    old = {span.fingerprint for entry in before for _, span in blobs.spans(entry)}
+    old = {span.shape.fingerprint for entry in before for span in blobs.spans(entry)}
+    for (path, _, fingerprint), (_, span), earlier in difference(blobs, changes).arrived:
+        if path in paths and fingerprint not in old:
+            unit, excerpts = make_unit(path, span, [one.span.text for one in earlier])
+            selection.units.append((unit._replace(commit=STAGED), excerpts))
     for entry in (change.after for change in chosen):
-        selection.spans += (item for item in blobs.spans(entry) if item.span.fingerprint not in old)
         selection.files += blobs.is_python(entry)
         if reason := blobs.reason_to_skip(entry):
             selection.skipped.append((entry.path, reason))

@@ -11,11 +11,11 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
-from provenance.findings import Finding
+from provenance.findings import Finding, Pool
+from provenance.reports.wording import headline, pool_headline
 from provenance_lsp.documents import Document
 from provenance_lsp.projects import Status
 from provenance_lsp.to_protocol import Converter
-from provenance_lsp.wording import headline
 
 
 class Editor:
@@ -36,10 +36,12 @@ class Editor:
     def publish(self, document: Document) -> None:
         converter = self.converter(document)
         flags = converter.flags()
-        self._publish(
-            document.uri, [converter.diagnostic(*flag) for flag in flags], document.version
+        diagnostics = [converter.diagnostic(*flag) for flag in flags]
+        diagnostics += map(converter.pool_diagnostic, document.pools)
+        self._publish(document.uri, diagnostics, document.version)
+        self.notify(
+            "findings", file_findings(document.uri, (it for _, it in flags), document.pools)
         )
-        self.notify("findings", file_findings(document.uri, (found for _, found in flags)))
         self.refresh_code_lenses()
 
     def clear(self, uri: str) -> None:
@@ -104,9 +106,8 @@ class Editor:
         self._server.text_document_publish_diagnostics(parameters)
 
 
-def file_findings(uri: str, flags: Iterable[Finding]) -> dict[str, Any]:
-    findings = [
-        {"line": found.place.start_line - 1, "message": headline(found), "verdict": found.verdict}
-        for found in flags
-    ]
-    return {"uri": uri, "findings": findings}
+def file_findings(uri: str, flags: Iterable[Finding], pools: Iterable[Pool]) -> dict[str, Any]:
+    rows = [(0, pool_headline(pool), pool.verdict) for pool in pools]
+    rows += ((found.place.start_line - 1, headline(found), found.verdict) for found in flags)
+    names = "line", "message", "verdict"
+    return {"uri": uri, "findings": [dict(zip(names, row, strict=True)) for row in rows]}

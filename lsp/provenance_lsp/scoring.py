@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from provenance.analysis.setup import Setup
+from provenance.config.patterns import Patterns
 from provenance.errors import UnusableSourceError, describe
-from provenance.evidence import Caller, Evidence, Excerpt, Measurer, Priority
-from provenance.jobs.pipeline import chunks
+from provenance.evidence import Caller, Evidence, Measurer, Priority
+from provenance.jobs.measuring import chunks
+from provenance.source.units import Unit
 from provenance_lsp.documents import Document, Snapshot
 from provenance_lsp.editor import Editor
 from provenance_lsp.projects import Project, Projects, Status
@@ -78,11 +80,11 @@ class Scoring:
         project = await self._projects.current(document.folder)
         if project.status.state == "no-model" and self._may_download:
             project = await self.download(document.folder)
-        had_results = bool(document.results)
+        had_results = document.has_results
         document.use(project)
         try:
             if project.setup:
-                snapshot = await in_thread(lambda _: Snapshot.of(document.version, document.text))
+                snapshot = await in_thread(lambda _: _snapshot(document, project))
                 await pause
                 await self._score(document, snapshot, project.setup, is_edit)
                 if not project.setup.has_scorer:
@@ -94,21 +96,20 @@ class Scoring:
             self._set_status(document, project.with_state("error", f"{name} is skipped: {error}"))
         except Exception as error:
             self._set_status(document, project.with_state("error", describe(error)))
-        if had_results or document.results:
-            document.results = []
+        if had_results or document.has_results:
+            document.results, document.pools = [], []
             self._editor.publish(document)
 
     async def _score(
         self, document: Document, snapshot: Snapshot, setup: Setup, is_edit: bool
     ) -> None:
-        excerpts = [span.excerpt for span in document.take(snapshot)]
-        if is_edit and excerpts:
-            await self._measure(document, setup, excerpts[:1], Priority.EDIT)
-            del excerpts[0]
-        elif is_edit or not excerpts:
+        alone, groups = document.take(snapshot)
+        if is_edit and alone:
+            await self._measure(document, setup, [alone.pop(0)], Priority.EDIT)
+        elif is_edit or not (alone or groups):
             self._editor.publish(document)
 
-        for chunk in chunks(excerpts, _CHARACTERS_AT_ONCE):
+        for chunk in chunks(alone + groups, _characters, _CHARACTERS_AT_ONCE):
             async with self._background:
                 await self._measure(document, setup, chunk, Priority.OPEN_FILE)
 
@@ -117,10 +118,12 @@ class Scoring:
             await self.ask(setup, Priority.OPEN_FILE, lambda it, caller: it.warm_up(caller))
 
     async def _measure(
-        self, document: Document, setup: Setup, excerpts: list[Excerpt], priority: Priority
+        self, document: Document, setup: Setup, groups: list[list[Unit]], priority: Priority
     ) -> None:
-        def measure(measurer: Measurer, caller: Caller) -> list[tuple[Excerpt, Evidence]]:
-            return [(excerpts[index], found) for index, found in measurer.measure(excerpts, caller)]
+        subjects = list(map(document.subject, groups))
+
+        def measure(measurer: Measurer, caller: Caller) -> list[tuple[list[Unit], Evidence]]:
+            return [(groups[index], found) for index, found in measurer.measure(subjects, caller)]
 
         document.learn(await self.ask(setup, priority, measure))
         self._editor.publish(document)
@@ -130,3 +133,15 @@ class Scoring:
         self._editor.keep_problems(other.status for other in self.documents.values())
         if status:
             self._editor.show_status(status)
+
+
+def _characters(group: list[Unit]) -> int:
+    return sum(unit.characters for unit in group)
+
+
+def _snapshot(document: Document, project: Project) -> Snapshot:
+    """A file that the settings leave out counts as empty."""
+    assert project.setup
+    settings, path = project.setup.settings, document.path
+    is_left_out = path and Patterns(settings).leave_out(str(path), Path(settings.file).parent)
+    return Snapshot.of(document.version, "" if is_left_out else document.text)

@@ -37,13 +37,14 @@ class Server(LanguageServer):
         uris = list(self.workspace.folders) or [self.workspace.root_uri or ""]
         return [Path(path) for uri in uris if (path := to_fs_path(uri))]
 
-    def folder_of(self, uri: str) -> Path | None:
-        """Where to look for settings. An untitled buffer counts as in the first folder."""
-        parts = urlsplit(uri)
-        if parts.scheme == "vscode-notebook-cell":
-            uri = f"file://{parts.path}"
+    def open_document(self, item: types.TextDocumentItem) -> Document:
+        """An untitled buffer takes the first folder's settings."""
+        parts = urlsplit(item.uri)
+        uri = f"file://{parts.path}" if parts.scheme == "vscode-notebook-cell" else item.uri
         path = Path(to_fs_path(uri) or "")
-        return path.parent if path.is_absolute() else next(iter(self.folders()), None)
+        if path.is_absolute():
+            return Document(item.uri, path.parent, item.version, item.text, path)
+        return Document(item.uri, next(iter(self.folders()), None), item.version, item.text)
 
     def forget_handled_messages(self) -> None:
         """pygls 2.1 keeps a future for every notification, which adds up over a day of typing."""
@@ -85,7 +86,7 @@ def initialized(ls: Server, _: types.InitializedParams) -> None:
 def did_open(ls: Server, params: types.DidOpenTextDocumentParams) -> None:
     item = params.text_document
     ls.scoring.close(item.uri)
-    document = Document(item.uri, ls.folder_of(item.uri), item.version, item.text)
+    document = ls.open_document(item)
     ls.scoring.documents[item.uri] = document
     ls.scoring.refresh(document)
 
@@ -113,7 +114,7 @@ def did_save(ls: Server, params: types.DidSaveTextDocumentParams) -> None:
 def did_close(ls: Server, params: types.DidCloseTextDocumentParams) -> None:
     if document := ls.document(params):
         ls.scoring.close(document.uri)
-        if document.results:
+        if document.has_results:
             ls.editor.clear(document.uri)
 
 
@@ -124,7 +125,7 @@ def hover(ls: Server, params: types.HoverParams) -> types.Hover | None:
     span, found = result
     name = ls.editor.converter(document).name_range(span)
     if not name.start <= params.position <= name.end or not (
-        span.is_function or found.verdict.is_flag
+        span.shape.is_function or found.verdict.is_flag
     ):
         return None
     return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, hover_markdown(found)), name)

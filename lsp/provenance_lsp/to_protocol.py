@@ -1,6 +1,5 @@
 """From findings to protocol types. Columns are converted here and nowhere else."""
 
-import itertools
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -8,15 +7,16 @@ from typing import Any
 from lsprotocol import types
 from pygls.workspace import PositionCodec
 
-from provenance.evidence import TokenEvidence
-from provenance.findings import Finding, Verdict
+from provenance.evidence import Evidence, TokenEvidence
+from provenance.findings import Finding, Pool, Verdict
 from provenance.reports.heat import pieces
+from provenance.reports.wording import headline, pool_headline
 from provenance.source.ignores import COMMENT
 from provenance.source.spans import Span
 from provenance_lsp.documents import Document
-from provenance_lsp.wording import headline
 
 TOGGLE_HEAT_MAP = "provenance.toggleHeatMap"
+_MOST_RELATED = 20
 _SEVERITIES = {
     Verdict.WATERMARKED: types.DiagnosticSeverity.Information,
     Verdict.POSSIBLE: types.DiagnosticSeverity.Hint,
@@ -36,7 +36,9 @@ class Converter:
         """For code outside functions, its first line."""
         first_line = span.text.partition("\n")[0]
         return self._range(
-            span.start_line, span.column, span.own_name if span.is_function else first_line
+            span.start_line,
+            span.shape.column,
+            span.own_name if span.shape.is_function else first_line,
         )
 
     def diagnostic(self, span: Span, found: Finding) -> types.Diagnostic:
@@ -46,7 +48,24 @@ class Converter:
             severity=_SEVERITIES[found.verdict],
             code=found.verdict.value,
             source="provenance",
-            data={"p_value": found.evidence.p_value, "tokens": found.evidence.tokens},
+            data=_figures(found.evidence) | {"marked_lines": found.marked_lines},
+        )
+
+    def pool_diagnostic(self, pool: Pool) -> types.Diagnostic:
+        """On the first line, since it is a claim about no function in particular."""
+        uri, members = self._document.uri, [member.place for member in pool.members]
+        names = [self._range(place.start_line, place.column - 1, "") for place in members]
+        return types.Diagnostic(
+            self._range(1, 0, self._lines[0].removeprefix("\ufeff")),
+            pool_headline(pool),
+            severity=_SEVERITIES[pool.verdict],
+            code=f"{pool.verdict}-file",
+            source="provenance",
+            related_information=[
+                types.DiagnosticRelatedInformation(types.Location(uri, name), place.name)
+                for place, name in zip(members[:_MOST_RELATED], names, strict=False)
+            ],
+            data=_figures(pool.evidence),
         )
 
     def code_lens(self, span: Span) -> types.CodeLens:
@@ -71,12 +90,11 @@ class Converter:
         )
 
     def heat_map(self, span: Span, tokens: list[TokenEvidence]) -> Iterator[dict[str, Any]]:
-        numbers = itertools.chain(*span.lines)
-        line, column = next(numbers), len(span.excerpt.above.rpartition("\n")[2])
-        for piece in pieces(span, tokens):
+        line, column = span.start_line, len(span.excerpt.indentation)
+        for piece in pieces(span.text, span.start_line, tokens):
             for index, part in enumerate(piece.text.split("\n")):
                 if index:
-                    line, column = next(numbers), 0
+                    line, column = line + 1, 0
                 if part and piece.level:
                     yield {"range": self._range(line, column, part), "level": piece.level}
                 column += len(part)
@@ -87,3 +105,7 @@ class Converter:
         start = self._codec.client_num_units(source[:column])
         end = start + self._codec.client_num_units(text)
         return types.Range(types.Position(line - 1, start), types.Position(line - 1, end))
+
+
+def _figures(evidence: Evidence) -> dict[str, Any]:
+    return {"p_value": evidence.p_value, "tokens": evidence.tokens}

@@ -1,17 +1,9 @@
 """Evidence in plain words."""
 
 from provenance.findings import Finding, Verdict
+from provenance.reports.wording import marked_part
 
-_CLAIMS = {Verdict.WATERMARKED: "carries", Verdict.POSSIBLE: "may carry"}
 _RAREST = 1e-12
-
-
-def headline(found: Finding) -> str:
-    """For a flagged function."""
-    subject = found.place.name if found.place.is_function else "This code"
-    evidence = found.evidence
-    claim = f"{_CLAIMS[found.verdict]} the watermark '{evidence.watermark}'"
-    return f"{subject} {claim} (p = {evidence.p_value:.2g})"
 
 
 def hover_markdown(found: Finding) -> str:
@@ -29,6 +21,8 @@ def hover_markdown(found: Finding) -> str:
     if evidence.p_value < _RAREST:
         odds = "less than once in a trillion tries"
     chance = f"Unmarked code matches a key this well {odds} ({figures})."
+    if part := marked_part(found):
+        chance += f" The mark: {part}."
     if found.verdict == Verdict.WATERMARKED:
         return (
             f"**Watermarked** by `{evidence.watermark}`.\n\n{chance} "

@@ -2,7 +2,7 @@
 
 import asyncio
 import functools
-import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +11,11 @@ from typing import Any
 from provenance.analysis.setup import Setup
 from provenance.errors import ProvenanceError
 from provenance.evidence import Caller, Measurer, Priority
-from provenance.findings import Report
+from provenance.findings import Finding, Pool, Report
 from provenance.jobs.check import check
+from provenance.jobs.examination import Job
 from provenance.jobs.hook_record import RECORD_NAME, HookRecord, read_record
-from provenance.jobs.pipeline import Advance
+from provenance.jobs.progress import Advance
 from provenance_lsp.editor import Editor, file_findings
 from provenance_lsp.projects import Projects
 from provenance_lsp.scoring import Scoring
@@ -63,16 +64,22 @@ class Workspace:
     async def check(self) -> dict[str, Any]:
         from provenance.reports.text import closing_lines
 
-        files, summaries = [], []
+        files: list[dict[str, Any]] = []
+        summaries: list[str] = []
         for folder in self._folders():
             project = await self._projects.current(folder)
             if project.setup is None:
                 summaries.append(f"{folder.name} was not examined: {project.status.detail}")
                 continue
             report = await self._check(folder, project.setup)
-            flags = (found for found in report.findings if found.verdict.is_flag)
-            for path, in_file in itertools.groupby(flags, lambda found: found.place.path):
-                files.append(file_findings(Path(path).as_uri(), in_file))
+            by_path: defaultdict[str, tuple[list[Finding], list[Pool]]] = defaultdict(
+                lambda: ([], [])
+            )
+            for found in report.flags:
+                by_path[found.place.path][0].append(found)
+            for pool in report.telling_pools:
+                by_path[pool.place.path][1].append(pool)
+            files += (file_findings(Path(path).as_uri(), *own) for path, own in by_path.items())
             summaries += closing_lines(report)
         return {"files": files, "summary": " ".join(summaries) or "No folder is open."}
 
@@ -92,7 +99,9 @@ class Workspace:
             yield advance
 
         def work(measurer: Measurer, caller: Caller) -> Report:
-            return check([str(folder)], measurer, setup.settings.false_alarm_rate, stage, caller)
+            return check(
+                [str(folder)], Job(measurer, setup.settings, stage, caller, may_screen=False)
+            )
 
         with self._editor.progress(f"checking {folder.name}") as show:
             return await self._scoring.ask(setup, Priority.BULK, work)

@@ -1,131 +1,126 @@
-"""Excerpts in, evidence out."""
+"""Subjects in, evidence out."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING
-
-import numpy as np
 
 from provenance.analysis.addresses import address, setup_digest
-from provenance.analysis.scorers import Scorers
+from provenance.analysis.reader import Reader
+from provenance.analysis.scorers import Scorer, Scorers
 from provenance.analysis.setup import Setup
-from provenance.analysis.watermark import Watermark
+from provenance.analysis.watermark import Watermark, watermarks_of
 from provenance.cache import Cache
 from provenance.config.folders import cache_folder
-from provenance.evidence import PATIENT, Caller, Evidence, Excerpt, Explanation, TokenEvidence
+from provenance.evidence import (
+    PATIENT,
+    Caller,
+    Evidence,
+    Excerpt,
+    Explanation,
+    Subject,
+    subject_name,
+)
 from provenance.models.files import ModelFiles
-from provenance.schemes.scheme import Scheme
-from provenance.scoring.passage import Passage, tokenize, with_context
-from provenance.scoring.tally import Outcome, Tally, new_tally, plain_outcome
-
-if TYPE_CHECKING:
-    from provenance.models.scorer import Scorer
-
-FEWEST_TOKENS = 16
-_UNTESTED = Outcome(1.0, 0.0, 1.0, np.zeros(0, dtype=np.float32))
 
 
 class Analyser:
     """A `Measurer`. It loads a model only for an excerpt that the cache cannot answer."""
 
     def __init__(self, setup: Setup, scorers: Scorers | None = None) -> None:
-        self._watermarks = [
-            Watermark(profile, key, setup.folders)
-            for profile, key in zip(setup.settings.profiles, setup.keys, strict=True)
-        ]
-        self._context_tokens = max(watermark.context_tokens for watermark in self._watermarks)
+        self._setup = setup
+        self._watermarks = watermarks_of(setup)
         self._cache = Cache(cache_folder() if setup.use_cache else None)
-        self._device, self._dtype = setup.device, setup.settings.dtype
-        self._digest = setup_digest(self._watermarks, self._device, self._dtype)
+        self._digest = setup_digest(self._watermarks, setup.device, setup.settings.dtype)
         self._scorers = scorers or Scorers()
+        self._factors = {it.name: it.calibration or 1 for it in setup.settings.profiles}
 
     def measure(
-        self, excerpts: Sequence[Excerpt], caller: Caller = PATIENT
+        self, subjects: Sequence[Subject], caller: Caller = PATIENT, screen: bool = False
     ) -> Iterator[tuple[int, Evidence]]:
+        digest = functools.cache(lambda excerpt: excerpt.digest)
         copies: defaultdict[bytes, list[int]] = defaultdict(list)
-        for index, excerpt in enumerate(excerpts):
-            copies[address(self._digest, with_context(excerpt, self._context_tokens))].append(index)
+        for index, subject in enumerate(subjects):
+            copies[self._address(subject_name(list(map(digest, subject))), screen)].append(index)
         for known, row in self._cache.get(list(copies)).items():
-            yield from ((index, Evidence(*row)) for index in copies.pop(known))
-        new = list(copies)
-        for number, (evidence, _) in self._score([excerpts[copies[at][0]] for at in new], caller):
-            self._cache.put({new[number]: evidence})
-            yield from ((index, evidence) for index in copies[new[number]])
+            yield from ((index, self._calibrated(Evidence(*row))) for index in copies.pop(known))
+        addresses = list(copies)
+        new = [subjects[copies[at][0]] for at in addresses]
+        for results in self._work_out(new, caller, screen) if new else ():
+            self._cache.put({addresses[number]: evidence for number, evidence in results.items()})
+            for number, evidence in results.items():
+                yield from ((at, self._calibrated(evidence)) for at in copies[addresses[number]])
+
+    def recall(
+        self, names: Sequence[str], caller: Caller = PATIENT, screen: bool = False
+    ) -> list[Evidence | None]:
+        addresses = [self._address(name, screen) for name in names]
+        rows = self._cache.get(addresses)
+        return [self._calibrated(Evidence(*rows[at])) if at in rows else None for at in addresses]
 
     def explain(self, excerpt: Excerpt, caller: Caller = PATIENT) -> Explanation:
-        [(_, explanation)] = self._score([excerpt], caller)
-        return explanation
+        [(_, (evidence, tokens))] = self._read([[excerpt]], caller)
+        return self._calibrated(evidence), tokens
 
     def warm_up(self, caller: Caller = PATIENT) -> None:
         for watermark in self._watermarks:
             if watermark.scorer_files:
                 self._scorer(watermark.scorer_files, caller)
 
-    def _score(self, excerpts: list[Excerpt], caller: Caller) -> Iterator[tuple[int, Explanation]]:
-        """Each excerpt's result under its best watermark, as soon as all have been tried."""
-        tried: defaultdict[int, list[Explanation]] = defaultdict(list)
-        for group in self._sharing_a_pass if excerpts else ():
-            passages = [
-                tokenize(excerpt, group[0].tokenizer, self._context_tokens) for excerpt in excerpts
-            ]
-            tests = [(mark, scheme) for mark in group for scheme in mark.schemes]
-            schemes = [scheme for _, scheme in tests]
-            for index, outcomes in self._outcomes(group[0].scorer_files, schemes, passages, caller):
-                for (watermark, _), outcome in zip(tests, outcomes, strict=True):
-                    tried[index].append(self._paid_for(watermark, passages[index], outcome))
-                if group is self._sharing_a_pass[-1]:
-                    yield index, min(tried.pop(index), key=lambda r: (r[0].p_value, r[0].least_p))
+    def _work_out(
+        self, subjects: list[Subject], caller: Caller, screen: bool
+    ) -> Iterator[dict[int, Evidence]]:
+        if not screen:
+            yield from ({index: evidence} for index, (evidence, _) in self._read(subjects, caller))
+            return
+        caller.checkpoint()
+        rate = self._setup.settings.false_alarm_rate
+        by_subject = zip(*(reader.screen(subjects, rate) for reader in self._readers), strict=True)
+        yield {
+            index: min((it for own in found for it in own), key=lambda it: (it.screened, _rank(it)))
+            for index, found in enumerate(by_subject)
+        }
 
-    @cached_property
-    def _sharing_a_pass(self) -> list[list[Watermark]]:
-        if len(self._watermarks) == 1:
-            return [self._watermarks]
+    def _read(self, subjects: list[Subject], caller: Caller) -> Iterator[tuple[int, Explanation]]:
+        """Each subject's result under its best watermark, as soon as all have been tried."""
+        tried: defaultdict[int, list[Explanation]] = defaultdict(list)
+        for reader in self._readers:
+            for index, results in reader.read(subjects, caller):
+                tried[index] += results
+                if reader is self._readers[-1]:
+                    yield index, min(tried.pop(index), key=lambda result: _rank(result[0]))
+
+    @functools.cached_property
+    def _readers(self) -> list[Reader]:
         groups: defaultdict[object, list[Watermark]] = defaultdict(list)
         for watermark in self._watermarks:
-            groups[watermark.model_pass].append(watermark)
-        return list(groups.values())
+            groups[len(self._watermarks) > 1 and watermark.model_pass].append(watermark)
+        return [
+            Reader(
+                group,
+                len(self._watermarks),
+                functools.partial(self._scorer, files) if files else None,
+                self._cache,
+                self._digest + bytes([number]),
+            )
+            for number, group in enumerate(groups.values())
+            for files in [group[0].scorer_files]
+        ]
 
-    def _paid_for(self, watermark: Watermark, passage: Passage, outcome: Outcome) -> Explanation:
-        """Each watermark gets an equal share of the false alarms, and splits it among streams."""
-        tries = len(self._watermarks) * len(watermark.schemes)
-        p_value, least_p = min(1.0, outcome.p_value * tries), min(1.0, outcome.least_p * tries)
-        tokens, name = len(passage.tokens), watermark.profile.name
-        by_token = list(map(TokenEvidence, passage.starts, outcome.evidence.tolist()))
-        return Evidence(p_value, outcome.score, tokens, name, least_p), by_token
+    def _address(self, name: str, screen: bool) -> bytes:
+        rate = self._setup.settings.false_alarm_rate
+        return address(self._digest, f"{name} screened at {rate}" if screen else name)
 
-    def _outcomes(
-        self,
-        files: ModelFiles | None,
-        schemes: list[Scheme],
-        passages: list[Passage],
-        caller: Caller,
-    ) -> Iterator[tuple[int, list[Outcome]]]:
-        """For each passage, an outcome for each scheme."""
-        for_model = []
-        for index, passage in enumerate(passages):
-            if len(passage.tokens) < FEWEST_TOKENS:
-                yield index, [_UNTESTED] * len(schemes)
-            elif files is None:
-                caller.checkpoint()
-                yield index, [plain_outcome(scheme, passage) for scheme in schemes]
-            else:
-                for_model.append(index)
-        if not for_model or files is None:
-            return
+    def _calibrated(self, evidence: Evidence) -> Evidence:
+        factor = self._factors[evidence.watermark]
+        return (
+            evidence._replace(p_value=min(1.0, evidence.p_value * factor))
+            if factor > 1
+            else evidence
+        )
 
-        tallies: dict[int, list[Tally]] = {}
-        unscored = {index: len(passages[index].tokens) for index in for_model}
-        chosen = [passages[index] for index in for_model]
-        for window, candidates in self._scorer(files, caller).predict(chosen, caller.checkpoint):
-            index = for_model[window.passage]
-            if index not in tallies:
-                tallies[index] = [new_tally(scheme, passages[index]) for scheme in schemes]
-            for tally in tallies[index]:
-                tally.add(window.offset, candidates)
-            unscored[index] -= window.scored
-            if not unscored[index]:
-                yield index, [tally.outcome() for tally in tallies.pop(index)]
+    def _scorer(self, files: ModelFiles, caller: Caller) -> Scorer:
+        return self._scorers.get(files, self._setup.device, self._setup.settings.dtype, caller)
 
-    def _scorer(self, files: ModelFiles, caller: Caller) -> "Scorer":
-        return self._scorers.get(files, self._device, self._dtype, caller)
+
+def _rank(evidence: Evidence) -> tuple[float, float]:
+    return evidence.p_value, evidence.least_p

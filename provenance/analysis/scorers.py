@@ -2,37 +2,53 @@
 
 import json
 import threading
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Protocol
 
 from provenance.evidence import Caller
 from provenance.models.files import ModelFiles
 
 if TYPE_CHECKING:
-    from provenance.models.scorer import Scorer
+    from provenance.models.batches import Window
+    from provenance.schemes.scheme import Candidates
+    from provenance.scoring.passage import Passage
 
-_MOST_LOADED = 3
+
+class Scorer(Protocol):
+    """A model, in this process or on a cluster."""
+
+    device: str
+
+    def predict(
+        self, passages: "Sequence[Passage]", checkpoint: Callable[[], object], candidates: int
+    ) -> "Iterator[tuple[Window, Candidates]]": ...
 
 
 class Scorers:
+    most_loaded = 3
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._loaded: dict[str, tuple[str, Scorer]] = {}
 
-    def get(self, files: ModelFiles, device: str, dtype: str, caller: Caller) -> "Scorer":
+    def get(self, files: ModelFiles, device: str, dtype: str, caller: Caller) -> Scorer:
         key = json.dumps([files.identity(weights=True), device, dtype])
         if key not in self._loaded:
             caller.device(None)
         with self._lock:
             loaded = self._loaded.pop(key, None)
             if loaded is None:
-                from provenance.models.scorer import load_scorer
-
-                for oldest in list(self._loaded)[: -_MOST_LOADED + 1]:
+                for oldest in list(self._loaded)[: -self.most_loaded + 1]:
                     del self._loaded[oldest]
-                loaded = files.name, load_scorer(files, device, dtype)
+                loaded = files.name, self.load(files, device, dtype)
             self._loaded[key] = loaded
         caller.device(loaded[1].device)
         return loaded[1]
+
+    def load(self, files: ModelFiles, device: str, dtype: str) -> Scorer:
+        from provenance.models.scorer import load_scorer
+
+        return load_scorer(files, device, dtype)
 
     def describe(self) -> list[dict[str, str]]:
         loaded = list(self._loaded.values())

@@ -1,5 +1,6 @@
 """Everything that an analyser is built from. Quick to import, for the daemon's clients."""
 
+import os
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
@@ -16,6 +17,8 @@ class Setup:
     """Each model's folder, as found with the client's environment."""
     device: str = "auto"
     use_cache: bool = True
+    run: str = ""
+    """Without the cache, each run has a name, so that the daemon remembers nothing for it."""
 
     @classmethod
     def find(
@@ -29,7 +32,9 @@ class Setup:
         folders: dict[str, str] = {}
         for profile in settings.profiles:
             folders |= model_folders(profile, download)
-        return cls(settings, keys, folders, device, use_cache)
+        return cls(
+            settings, keys, folders, device, use_cache, "" if use_cache else os.urandom(8).hex()
+        )
 
     @property
     def has_scorer(self) -> bool:

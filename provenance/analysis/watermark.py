@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from provenance.analysis.setup import model_folders
+from provenance.analysis.setup import Setup, model_folders
 from provenance.config.keys import parse_key
 from provenance.config.model_defaults import with_model_defaults
 from provenance.config.settings import Profile
@@ -50,8 +50,9 @@ class Watermark:
         """One for each random stream that the assistant may have used."""
         preset = self.profile.effective_preset
         sampling = Sampling(**self.profile.given("temperature", "top_k", "top_p"))
+        size, is_own = self.vocabulary_size, self.scorer_files == self.files
         return [
-            build_scheme(self.key, Parameters(preset, sampling, self.vocabulary_size, stream))
+            build_scheme(self.key, Parameters(preset, sampling, size, stream, is_own))
             for stream in self._streams()
         ]
 
@@ -81,3 +82,8 @@ class Watermark:
                 "Set `vocabulary-size` in the profile."
             )
         return size
+
+
+def watermarks_of(setup: Setup) -> list[Watermark]:
+    pairs = zip(setup.settings.profiles, setup.keys, strict=True)
+    return [Watermark(profile, key, setup.folders) for profile, key in pairs]

@@ -2,16 +2,17 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from provenance.cli.setup import open_measurer
-from provenance.cli.terminal import print_report, progress_bar
-from provenance.config.settings import load_settings
+from provenance.cli.output import deliver, require_writable
+from provenance.cli.setup import open_job
 from provenance.jobs.check import check
 
 
 def run(arguments: Namespace) -> int:
-    around_paths = Path(os.path.commonpath(list(map(os.path.abspath, arguments.paths))))
-    settings = load_settings(arguments.config, around_paths, Path())
-    measurer = open_measurer(settings, arguments)
-    report = check(arguments.paths, measurer, settings.false_alarm_rate, progress_bar)
-    print_report(report, arguments.format, arguments.all)
-    return report.exit_status
+    require_writable(arguments.output)
+    job = open_job(arguments, *config_starts(arguments.paths))
+    report = check(arguments.paths, job, (arguments.baseline or Path()).parent)
+    return deliver(report, arguments, job)
+
+
+def config_starts(paths: list[str]) -> tuple[Path, Path]:
+    return Path(os.path.commonpath(list(map(os.path.abspath, paths)))), Path()

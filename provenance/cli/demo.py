@@ -4,14 +4,12 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from provenance.cli.setup import open_measurer
-from provenance.cli.terminal import print_report, progress_bar
-from provenance.config.settings import FILE_NAME, load_settings
+from provenance.cli.output import deliver
+from provenance.cli.setup import open_job
 from provenance.demo.project import build_project
 from provenance.escaping import printable
-from provenance.git.history import History
 from provenance.git.repository import Repository
-from provenance.jobs.scan import scan
+from provenance.jobs.scan import Range, scan
 
 
 def run(arguments: Namespace) -> int:
@@ -24,12 +22,9 @@ def run(arguments: Namespace) -> int:
         file=notes,
         flush=True,
     )
-    settings = load_settings(folder / FILE_NAME)
-    measurer = open_measurer(settings, arguments)
+    job = open_job(arguments, folder)
     with Repository(folder, {"GIT_DIR": str(folder.absolute() / ".git")}) as repository:
-        history = History(repository, ["HEAD"], [])
-        report = scan(history, measurer, settings.false_alarm_rate, progress_bar)
-    print_report(report, arguments.format, show_all=False)
+        deliver(scan(repository, Range(), job), arguments, job)
 
     command = printable(_own_command())
     print(

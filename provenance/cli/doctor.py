@@ -5,7 +5,7 @@ from pathlib import Path
 
 from provenance.analysis.scorers import Scorers
 from provenance.analysis.setup import Setup
-from provenance.analysis.watermark import Watermark
+from provenance.analysis.watermark import watermarks_of
 from provenance.cli.terminal import print_json, progress_bar
 from provenance.config.settings import load_settings
 from provenance.daemon.client import choose_measurer
@@ -33,8 +33,7 @@ def _checks(arguments: Namespace) -> Iterator[Check]:
     settings = load_settings(arguments.config, Path())
     text = read_samples(arguments.samples) if arguments.samples else None
     setup = Setup.find(settings, arguments.device, download=True, use_cache=False)
-    pairs = zip(settings.profiles, setup.keys, strict=True)
-    watermarks = [(Watermark(profile, key, setup.folders), key) for profile, key in pairs]
+    watermarks = list(zip(watermarks_of(setup), setup.keys, strict=True))
     first = watermarks[0][0].profile
     endpoint = Endpoint(arguments.endpoint, first.model) if arguments.endpoint else None
 

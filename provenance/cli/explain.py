@@ -1,6 +1,5 @@
 import difflib
 from argparse import Namespace
-from dataclasses import replace
 from pathlib import Path
 
 from provenance.cli.setup import open_measurer
@@ -8,10 +7,12 @@ from provenance.cli.terminal import in_colour, print_json, print_lines
 from provenance.config.settings import load_settings
 from provenance.errors import ProvenanceError, UnusableSourceError
 from provenance.evidence import Caller, Priority
-from provenance.findings import Finding, Place, Verdict, judge
+from provenance.findings import Verdict
 from provenance.jobs.check import file_spans
+from provenance.jobs.verdicts import judge
 from provenance.reports.explanation import explanation_lines, explanation_object
 from provenance.source.spans import Span
+from provenance.source.units import make_unit
 
 
 def run(arguments: Namespace) -> int:
@@ -26,10 +27,8 @@ def run(arguments: Namespace) -> int:
     evidence, tokens = open_measurer(settings, arguments).explain(
         span.excerpt, Caller(Priority.EDIT)
     )
-    found = Finding(Place.of(path, span), evidence)
-    [found] = judge([[found]], settings.false_alarm_rate) or [
-        replace(found, verdict=Verdict.TOO_SHORT)
-    ]
+    [judged], _ = judge([(make_unit(path, span)[0], evidence)], [], settings.false_alarm_rate)
+    found = judged.finding()
     if arguments.format == "json":
         print_json(explanation_object(found, span, tokens))
     else:
@@ -39,7 +38,7 @@ def run(arguments: Namespace) -> int:
 
 def _choose(spans: list[Span], path: str, wanted: str) -> Span:
     if wanted.isdecimal():
-        matches = [span for span in spans if any(int(wanted) in lines for lines in span.lines)]
+        matches = [span for span in spans if int(wanted) in span.lines][-1:]
     else:
         matches = [span for span in spans if span.name == wanted]
         matches = matches or [span for span in spans if span.name.endswith(f".{wanted}")]
@@ -47,7 +46,7 @@ def _choose(spans: list[Span], path: str, wanted: str) -> Span:
         choices = ", ".join(f"{span.name} at {path}:{span.start_line}" for span in matches)
         raise ProvenanceError(f"'{wanted}' could be {choices}. Name one, or its line.")
     if not matches:
-        names = [span.name for span in spans if span.is_function]
+        names = [span.name for span in spans if span.shape.is_function]
         nearest = difflib.get_close_matches(wanted, names, n=1, cutoff=0)
         advice = f"Did you mean '{nearest[0]}'?" if nearest else "It has no Python functions."
         raise ProvenanceError(f"{path} has no function '{wanted}'. {advice}")

@@ -10,6 +10,7 @@ from provenance.config.keys import find_key
 from provenance.config.settings import load_settings
 from provenance.errors import ProvenanceError
 from provenance.escaping import printable
+from provenance.models.tokenizer import continuation
 
 
 def run(arguments: Namespace) -> int:
@@ -28,13 +29,16 @@ def run(arguments: Namespace) -> int:
     writer = Writer(watermark.files, arguments.device, settings.dtype)
     # Models put a line's end and the next one's indentation in one token, so leave it to them.
     prompt = prompt.rstrip()
-    ids = writer.encode(prompt, as_chat=not arguments.complete)
-    tokens = []
+    ids = writer.encode(prompt if arguments.complete else writer.chat([prompt]))
     with progress_bar("Writing", arguments.max_tokens) as advance:
-        for token in writer.write(ids, watermark.schemes[0], arguments.max_tokens, arguments.seed):
-            tokens.append(token)
-            advance(1)
-    completion = watermark.tokenizer.decode(ids + tokens)[len(watermark.tokenizer.decode(ids)) :]
+        [(_, tokens)] = writer.write(
+            [ids],
+            watermark.schemes[0],
+            arguments.max_tokens,
+            [arguments.seed],
+            lambda *_: bool(advance(1)),
+        )
+    completion = continuation(watermark.tokenizer, ids, tokens)
     finished = len(tokens) < arguments.max_tokens
     if arguments.format == "json":
         result = {"prompt": prompt, "completion": completion, "tokens": len(tokens)}

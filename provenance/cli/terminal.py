@@ -10,10 +10,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
-from provenance.findings import Report
-from provenance.jobs.pipeline import Advance
-from provenance.reports.as_json import report_object
-from provenance.reports.text import report_lines
+from provenance.jobs.progress import Advance
 
 _BURST_SECONDS = 0.5
 
@@ -34,20 +31,23 @@ def print_lines(lines: Iterable[Text]) -> None:
             print(line.plain)
 
 
+def print_text(text: str) -> None:
+    """In UTF-8, whatever the terminal's encoding."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+
+
+def as_json_text(value: object) -> str:
+    return json.dumps(value, indent=2, allow_nan=False) + "\n"
+
+
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2, allow_nan=False))
-
-
-def print_report(report: Report, format: str, show_all: bool) -> None:
-    if format == "json":
-        print_json(report_object(report, show_all))
-    else:
-        print_lines(report_lines(report, show_all))
+    print(as_json_text(value), end="")
 
 
 @contextmanager
 def progress_bar(title: str, total: int) -> Iterator[Advance]:
-    if not sys.stderr.isatty():
+    if not total or not sys.stderr.isatty():
         yield lambda _: None
         return
     from rich import progress

@@ -51,6 +51,7 @@ class Profile:
     mixing_probability: float | None = None
     sampling_table_seed: int | None = None
     sampling_table_size: int | None = None
+    calibration: float | None = None
 
     def given(self, *names: str) -> dict[str, Any]:
         """Those of these settings that have a value."""
@@ -80,6 +81,10 @@ class Settings:
     profiles: tuple[Profile, ...]
     false_alarm_rate: float = 0.001
     dtype: str = "auto"
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    file: str = ""
+    """Where they were read, as an absolute path."""
 
     def profile(self, name: str | None) -> Profile:
         """The one with this name, or else the first."""
@@ -116,9 +121,15 @@ def _one_of(choices: Collection[str]) -> _Rule:
 
 _SHARE = _number("a number between 0 and 1", lambda value: 0 < value < 1)
 _MODEL = _text("a Hugging Face model's name or a folder", r"[^\0]+")
+_PATTERNS = _Rule(
+    "a list of patterns, as in .gitignore",
+    lambda value: isinstance(value, list) and all(isinstance(item, str) for item in value),
+)
 _TOP_RULES = {
+    "include": _PATTERNS,
+    "exclude": _PATTERNS,
     "false-alarm-rate": _SHARE,
-    "dtype": _one_of(("auto", "float32", "bfloat16", "float16")),
+    "dtype": _one_of(("auto", "float32", "bfloat16", "float16", "int8")),
     "watermark": _Rule(
         "one or more [[watermark]] tables",
         lambda value: isinstance(value, list) and all(isinstance(item, dict) for item in value),
@@ -144,6 +155,7 @@ _PROFILE_RULES = {
     "mixing-probability": _SHARE,
     "sampling-table-seed": _whole_number(0, 2**63 - 1),
     "sampling-table-size": _whole_number(1024, 2**24),
+    "calibration": _number("a number from 1 to 1,000", lambda value: 1 <= value <= 1000),
 }
 
 
@@ -193,7 +205,8 @@ def parse_settings(table: Mapping[str, Any], path: Path) -> Settings:
         raise NoProfileError(f"{path} has no watermark profile. Add one:{_EXAMPLE}")
     if len({profile.key_variable for profile in profiles}) < len(profiles):
         raise ProvenanceError(f"{path}: give each [[watermark]] a name of its own.")
-    return Settings(profiles, **values)
+    values |= {name: tuple(values.get(name, ())) for name in ("include", "exclude")}
+    return Settings(profiles, **values, file=os.path.abspath(path))
 
 
 def parse_profile(table: Mapping[str, Any], path: Path) -> Profile:

@@ -32,6 +32,7 @@ from provenance.evidence import (
     Excerpt,
     Explanation,
     Measurer,
+    Subject,
     TokenEvidence,
 )
 
@@ -67,13 +68,14 @@ class DaemonClient:
         self._setup = setup.as_json()
 
     def measure(
-        self, excerpts: Sequence[Excerpt], caller: Caller = PATIENT
+        self, subjects: Sequence[Subject], caller: Caller = PATIENT, screen: bool = False
     ) -> Iterator[tuple[int, Evidence]]:
-        waiting = dict(enumerate(excerpts))
+        waiting = dict(enumerate(subjects))
         for _ in range(_ATTEMPTS):
             indices = list(waiting)
+            request = {"action": "measure", "subjects": list(waiting.values()), "screen": screen}
             with suppress(*_LOST):
-                for reply in self._ask("measure", list(waiting.values()), caller):
+                for reply in self._ask(request, caller):
                     if "result" in reply:
                         number, values = reply["result"]
                         del waiting[indices[number]]
@@ -81,23 +83,29 @@ class DaemonClient:
                 return
         raise _failure(_KEEPS_STOPPING)
 
+    def recall(
+        self, names: Sequence[str], caller: Caller = PATIENT, screen: bool = False
+    ) -> list[Evidence | None]:
+        rows = self._answer({"action": "recall", "names": names, "screen": screen}, caller)
+        return [row and Evidence(*row) for row in rows]
+
     def explain(self, excerpt: Excerpt, caller: Caller = PATIENT) -> Explanation:
-        evidence, tokens = self._answer("explain", [excerpt], caller)
+        evidence, tokens = self._answer({"action": "explain", "excerpt": excerpt}, caller)
         return Evidence(*evidence), [TokenEvidence(*token) for token in tokens]
 
     def warm_up(self, caller: Caller = PATIENT) -> None:
-        self._answer("warm_up", [], caller)
+        self._answer({"action": "warm_up"}, caller)
 
-    def _answer(self, action: str, excerpts: list[Excerpt], caller: Caller) -> Any:
+    def _answer(self, request: Message, caller: Caller) -> Any:
         for _ in range(_ATTEMPTS):
             with suppress(*_LOST):
-                return list(self._ask(action, excerpts, caller))[-1]["done"]
+                return list(self._ask(request, caller))[-1]["done"]
         raise _failure(_KEEPS_STOPPING)
 
-    def _ask(self, action: str, excerpts: list[Excerpt], caller: Caller) -> Iterator[Message]:
-        request = {"action": action, "setup": self._setup, "priority": caller.priority}
+    def _ask(self, request: Message, caller: Caller) -> Iterator[Message]:
+        request = request | {"setup": self._setup, "priority": caller.priority}
         with _connect_or_start(caller.checkpoint) as connection:
-            yield from _converse(connection, request | {"excerpts": excerpts}, caller)
+            yield from _converse(connection, request, caller)
 
 
 def daemon_status() -> Message | None:

@@ -51,13 +51,17 @@ class Service:
         models = (ModelFiles(name, Path(at)) for name, at in request["setup"]["folders"].items())
         on_disk = [files.identity(weights=True) for files in models]
         analyser = self._analyser(json.dumps(request["setup"]), json.dumps(on_disk))
-        excerpts = [Excerpt(*values) for values in request["excerpts"]]
-        if request["action"] == "explain":
-            return analyser.explain(excerpts[0], caller)
-        if request["action"] == "warm_up":
-            analyser.warm_up(caller)
-        for result in analyser.measure(excerpts, caller):
-            reply({"result": result})
+        match request["action"]:
+            case "explain":
+                return analyser.explain(Excerpt(*request["excerpt"]), caller)
+            case "recall":
+                return analyser.recall(request["names"], caller, request["screen"])
+            case "warm_up":
+                analyser.warm_up(caller)
+            case _:
+                subjects = [[Excerpt(*row) for row in rows] for rows in request["subjects"]]
+                for result in analyser.measure(subjects, caller, request["screen"]):
+                    reply({"result": result})
         return None
 
     def _new_analyser(self, setup: str, _files_on_disk: str) -> "Analyser":

@@ -1,6 +1,7 @@
 """The spans in files that git stores."""
 
 import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from provenance.errors import UnusableSourceError
@@ -11,19 +12,18 @@ from provenance.source.spans import Span
 
 _PARSED_BLOBS_KEPT = 128
 
-
-class Located(NamedTuple):
-    path: str
-    span: Span
-
-    @property
-    def key(self) -> tuple[str, str, bytes]:
-        return self.path, self.span.name, self.span.fingerprint
+Identity = tuple[str, str]
+"""Name and fingerprint."""
 
 
 class _Parsed(NamedTuple):
-    spans: list[Span] | None = None
+    spans: list[Span] | None
+    by_identity: dict[Identity, Span]
+    ignored: set[Identity]
     reason_to_skip: str | None = None
+
+
+_NOTHING = _Parsed(None, {}, set())
 
 
 class Blobs:
@@ -31,8 +31,14 @@ class Blobs:
         self._repository = repository
         self._recent = functools.lru_cache(_PARSED_BLOBS_KEPT)(self._read)
 
-    def spans(self, entry: Entry) -> list[Located]:
-        return [Located(entry.path, span) for span in self._parse(entry).spans or []]
+    def spans(self, entry: Entry) -> Sequence[Span]:
+        return self._parse(entry).spans or ()
+
+    def by_identity(self, entry: Entry) -> dict[Identity, Span]:
+        return self._parse(entry).by_identity
+
+    def ignored(self, entry: Entry) -> set[Identity]:
+        return self._parse(entry).ignored
 
     def is_python(self, entry: Entry) -> bool:
         return self._parse(entry).spans is not None
@@ -41,15 +47,17 @@ class Blobs:
         return self._parse(entry).reason_to_skip
 
     def _parse(self, entry: Entry) -> _Parsed:
-        return self._recent(entry) if may_be_python(entry.path) else _Parsed()
+        return self._recent(entry) if may_be_python(entry.path) else _NOTHING
 
     def _read(self, entry: Entry) -> _Parsed:
         if entry.is_link and suffix(entry.path) in SOURCE_SUFFIXES:
-            return _Parsed(reason_to_skip=SYMBOLIC_LINK)
+            return _NOTHING._replace(reason_to_skip=SYMBOLIC_LINK)
         if not entry.is_file:
-            return _Parsed()
+            return _NOTHING
         try:
-            content = self._repository.read(entry, bytes_needed(entry.path))
-            return _Parsed(read_spans(entry.path, content))
+            spans = read_spans(entry.path, self._repository.read(entry, bytes_needed(entry.path)))
         except UnusableSourceError as error:
-            return _Parsed(reason_to_skip=str(error))
+            return _NOTHING._replace(reason_to_skip=str(error))
+        named = {(span.shape.name, span.shape.fingerprint): span for span in spans or ()}
+        ignored = {name for name, span in named.items() if span.shape.ignore_reason is not None}
+        return _Parsed(spans, named, ignored)

@@ -1,13 +1,75 @@
 """Which function before a commit became which function after it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
-from provenance.git.blobs import Located
+from provenance.git.blobs import Blobs
+from provenance.git.repository import Change, Entry
+from provenance.source.spans import Span
 
 _SIMILAR = 0.5
 _MOST_RIVALS = 200
+
+Key = tuple[str, str, str]
+"""Path, name and fingerprint."""
+
+
+class Located(NamedTuple):
+    entry: Entry
+    span: Span
+
+    @property
+    def key(self) -> Key:
+        return self.entry.path, self.span.name, self.span.shape.fingerprint
+
+
+class Arrival(NamedTuple):
+    key: Key
+    located: Located
+    earlier: list[Located]
+    """What it was before, if anything: in a merge, on each parent."""
+
+
+class Difference(NamedTuple):
+    arrived: list[Arrival]
+    ignore_reasons: dict[Key, str | None]
+    """Now, for each span that has an ignore comment or had one."""
+
+
+def difference(blobs: Blobs, changes: Iterable[Change]) -> Difference:
+    gone: list[Located] = []
+    arrived: list[Located] = []
+    reasons: dict[Key, str | None] = {}
+    for change in changes:
+        path, after = change.after.path, blobs.by_identity(change.after)
+        parents = [(entry, blobs.by_identity(entry)) for entry in dict.fromkeys(change.before)]
+        new = set(after).difference(*(before for _, before in parents))
+        arrived += _in_order(change.after, after, new)
+        for entry, before in parents:
+            gone += _in_order(entry, before, before.keys() - after.keys())
+        for entry in (*change.before, change.after):
+            for identity in blobs.ignored(entry) & after.keys():
+                reasons[path, *identity] = after[identity].shape.ignore_reason
+
+    namesakes: defaultdict[Hashable, list[Located]] = defaultdict(list)
+    for old in gone:
+        namesakes[_name_in_file(old)].append(old)
+    earlier = {
+        new.key: [
+            old,
+            *(other for other in namesakes[_name_in_file(old)] if other.entry != old.entry),
+        ]
+        for new, old in _ancestors(gone, arrived)
+    }
+    return Difference([Arrival(new.key, new, earlier.get(new.key, [])) for new in arrived], reasons)
+
+
+def _in_order(
+    entry: Entry, spans: dict[tuple[str, str], Span], chosen: Iterable[tuple[str, str]]
+) -> list[Located]:
+    found = (Located(entry, spans[identity]) for identity in chosen)
+    return sorted(found, key=lambda item: (item.span.cell or 0, item.span.start_line))
 
 
 class _Rule(NamedTuple):
@@ -17,26 +79,28 @@ class _Rule(NamedTuple):
 
 def _name_in_file(item: Located) -> Hashable:
     # Runs of module-level code all have one name, so only their text can tie them.
-    return item.path, item.span.name if item.span.is_function else item.span.fingerprint
+    shape = item.span.shape
+    return item.entry.path, shape.name if shape.is_function else shape.fingerprint
 
 
 _RULES = (
-    _Rule(lambda item: item.span.fingerprint, 0),  # moved, renamed or re-indented
+    _Rule(lambda item: item.span.shape.fingerprint, 0),  # moved, renamed or re-indented
     _Rule(_name_in_file, 0),  # edited in place
-    _Rule(lambda item: item.path, _SIMILAR),  # edited and renamed
+    _Rule(lambda item: item.entry.path, _SIMILAR),  # edited and renamed
     _Rule(lambda item: item.span.own_name, _SIMILAR),  # edited and moved
 )
 
 
-def ancestors(gone: list[Located], arrived: list[Located]) -> Iterator[tuple[Located, Located]]:
+def _ancestors(gone: list[Located], arrived: list[Located]) -> Iterator[tuple[Located, Located]]:
     """Pairs of (arrived, gone). Each function is in at most one."""
     unmatched_gone, unmatched = dict(enumerate(gone)), dict(enumerate(arrived))
+    old_lines, new_lines = (list(map(_lines, items)) for items in (gone, arrived if gone else []))
     for same, least_similarity in _RULES:
         groups: defaultdict[Hashable, dict[int, set[str]]] = defaultdict(dict)
         for number, old in unmatched_gone.items():
-            groups[same(old)][number] = _lines(old)
-        for index, new in list(unmatched.items()):
-            rivals, lines = groups[same(new)], _lines(new)
+            groups[same(old)][number] = old_lines[number]
+        for index, new in list(unmatched.items()) if groups else ():
+            rivals, lines = groups[same(new)], new_lines[index]
             similarity = {
                 number: len(lines & rivals[number]) / len(lines | rivals[number])
                 for number, _ in zip(rivals, range(_MOST_RIVALS), strict=False)
@@ -48,4 +112,4 @@ def ancestors(gone: list[Located], arrived: list[Located]) -> Iterator[tuple[Loc
 
 
 def _lines(item: Located) -> set[str]:
-    return {line.strip() for line in item.span.text.split("\n")}
+    return set(map(str.strip, item.span.text.split("\n")))

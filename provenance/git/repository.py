@@ -1,12 +1,13 @@
 """The questions we ask git, each named for its answer."""
 
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, NamedTuple, Self
 
 from provenance.errors import ProvenanceError
 from provenance.git.glance import SAFE_ENVIRONMENT, SAFE_SETTINGS
@@ -23,8 +24,7 @@ class GitError(ProvenanceError):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class Commit:
+class Commit(NamedTuple):
     id: str
     parents: tuple[str, ...]
     author: str
@@ -32,8 +32,7 @@ class Commit:
     date: str
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     """A path's content in some tree."""
 
     path: str
@@ -49,15 +48,17 @@ class Entry:
         return self.mode == "120000"
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(NamedTuple):
     before: tuple[Entry, ...]
     """One for each parent."""
     after: Entry
 
 
 class Repository:
-    def __init__(self, folder: Path, environment: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, folder: Path, environment: Mapping[str, str] | None = None, is_whole: bool = False
+    ) -> None:
+        """`is_whole`: the folder must be a repository itself, not merely lie in one."""
         if not folder.is_dir():
             raise ProvenanceError(f"{folder} is not a folder. Name a git repository.")
         self._folder = folder
@@ -65,19 +66,33 @@ class Repository:
         self._reader: Any = None
         self._git.set_persistent_git_options(c=SAFE_SETTINGS)
         self._git.update_environment(**SAFE_ENVIRONMENT, **(environment or {}))
+        if is_whole:
+            self._git.update_environment(GIT_CEILING_DIRECTORIES=str(folder.resolve().parent))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the reader's process. Another starts if it is needed."""
         if self._reader:
             self._reader.communicate()
+            self._reader = None
 
-    def run(self, command: str, *arguments: str, fail_on: str | None = None) -> str:
+    def run(
+        self,
+        command: str,
+        *arguments: str,
+        fail_on: str | None = None,
+        stdin: IO[bytes] | None = None,
+    ) -> str:
         """Git's output. `fail_on` names a warning that must count as a failure."""
         try:
             status, output, complaint = getattr(self._git, command)(
                 *arguments,
+                istream=stdin,
                 with_extended_output=True,
                 with_exceptions=False,
                 stdout_as_string=False,
@@ -88,22 +103,47 @@ class Repository:
             raise GitError(f"git: {complaint.strip()}")
         return os.fsdecode(output)
 
-    def commits(self, revisions: Sequence[str]) -> list[Commit]:
+    def commits(self, revisions: Sequence[str], since: str | None = None) -> list[Commit]:
         """Parents before their children, and otherwise in the order they were written."""
-        self._require_commits(revisions)
+        self.require_commits(revisions)
         lines = self.run(
             "rev-list", "--reverse", "--author-date-order", "--no-commit-header",
             "--encoding=UTF-8", "--format=%H%x00%P%x00%aN%x00%aE%x00%aI",
-            "--end-of-options", *revisions, "--",
+            *([self._age_limit(since)] if since else []), "--end-of-options", *revisions, "--",
         ).split("\n")  # fmt: skip
         rows = (line.split("\0") for line in lines if line)
         return [Commit(row[0], tuple(row[1].split()), *row[2:]) for row in rows]
+
+    def _age_limit(self, since: str) -> str:
+        # git takes a date that it cannot read for now, and a bare day at this time of day.
+        try:
+            if re.fullmatch(r"\d{4}-\d\d-\d\d", since):
+                return f"--since={date.fromisoformat(since)} 00:00:00"
+            self.run(
+                "config",
+                "--file",
+                os.devnull,
+                "--type=expiry-date",
+                f"--default={since}",
+                "--get",
+                "a.b",
+            )
+        except (GitError, ValueError) as error:
+            raise GitError(f"'{since}' is not a date. Give one such as 2025-06-01.") from error
+        return f"--since={since}"
 
     def tips(self, revisions: Sequence[str]) -> list[str]:
         ids = self.run("rev-parse", "--revs-only", *revisions, "--").split()
         return [id for id in ids if not id.startswith("^")]
 
-    def _require_commits(self, revisions: Sequence[str]) -> None:
+    def newest(self, commits: Sequence[str]) -> str:
+        return commits[0] if len(commits) == 1 else self.run("rev-list", "-1", *commits, "--")
+
+    def top(self) -> Path:
+        """Of the working tree, or else the folder that was named."""
+        return Path(os.path.abspath(self._folder / self.run("rev-parse", "--show-cdup")))
+
+    def require_commits(self, revisions: Sequence[str]) -> None:
         advice = "Run this in a repository, or name one with -C."
         try:
             self.run("rev-parse", "--git-dir")

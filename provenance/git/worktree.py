@@ -1,29 +1,40 @@
 """The files in a folder that git would not ignore."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from provenance.git.attributes import not_ours
 from provenance.git.repository import GitError, Repository
+from provenance.source.names import may_be_python
 
 _LIST = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--deduplicate")
 _UNREADABLE_FOLDER = "could not open directory"
 
 
-def files_in(folder: Path) -> Iterator[Path]:
-    """Files and links, with those of submodules and nested repositories."""
-    for name in sorted(_listing(folder).split("\0")[:-1]):
+def files_in(folder: Path) -> Iterator[tuple[Path, bool]]:
+    """Files and links, with those of submodules; and whether each is the project's own work."""
+    for name, is_ours in sorted(_listing(folder).items()):
         path = folder / name
         if path.is_symlink() or path.is_file():
-            yield path
+            yield path, is_ours
         elif path.is_dir() and path != folder:
             yield from files_in(path)
 
 
-def _listing(folder: Path) -> str:
+def top_of(folder: Path) -> Path:
+    """Of the repository around it, or else the current folder."""
+    try:
+        return Repository(folder).top()
+    except GitError:
+        return Path(os.getcwd())
+
+
+def _listing(folder: Path) -> dict[str, bool]:
     try:
         # Empty for a folder that is itself ignored. Named outright, it should be examined.
-        if listing := Repository(folder).run(*_LIST, fail_on=_UNREADABLE_FOLDER):
+        if listing := _list(Repository(folder)):
             return listing
     except GitError as error:
         if "not a git repository" not in str(error):
@@ -32,4 +43,10 @@ def _listing(folder: Path) -> str:
     with tempfile.TemporaryDirectory() as stand_in:
         Repository(Path(stand_in), {"GIT_DIR": stand_in}).run("init", "--template=")
         environment = {"GIT_DIR": stand_in, "GIT_WORK_TREE": str(folder.absolute())}
-        return Repository(folder, environment).run(*_LIST, fail_on=_UNREADABLE_FOLDER)
+        return _list(Repository(folder, environment))
+
+
+def _list(repository: Repository) -> dict[str, bool]:
+    names = repository.run(*_LIST, fail_on=_UNREADABLE_FOLDER).split("\0")[:-1]
+    others = not_ours(repository, filter(may_be_python, names))
+    return {name: name not in others for name in names}

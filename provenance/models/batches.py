@@ -1,4 +1,4 @@
-"""Cutting passages into windows that fit the model, and grouping those by length."""
+"""Cutting passages into windows that fit the model, and those into batches."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,7 +6,6 @@ from typing import NamedTuple
 from provenance.scoring.passage import Passage
 
 _OVERLAP = 128
-_MOST_PADDING = 0.1
 
 
 class Window(NamedTuple):
@@ -27,13 +26,19 @@ def windows(index: int, passage: Passage, room: int) -> Iterator[Window]:
         context = tokens[-min(_OVERLAP, room // 2) :]
 
 
-def take_batch(by_length: list[Window], tokens: int) -> list[Window]:
-    """Remove the longest windows from a sorted list, up to a number of padded tokens."""
-    longest = len(by_length[-1].ids)
-    batch = [
-        window
-        for window in by_length[-max(1, tokens // longest) :]
-        if len(window.ids) >= (1 - _MOST_PADDING) * longest
-    ]
-    del by_length[-len(batch) :]
+def shared_length(one: list[int], other: list[int]) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
+def take_batch(waiting: list[Window], tokens: int, is_packed: bool) -> list[Window]:
+    """Remove windows from the end of a list, until they make this many tokens for the model."""
+    batch = [waiting.pop()]
+    filled = longest = len(batch[0].ids)
+    while waiting:
+        ids = waiting[-1].ids
+        filled += len(ids) - shared_length(ids, batch[-1].ids) if is_packed else longest
+        if filled > tokens:
+            break
+        batch.append(waiting.pop())
     return batch

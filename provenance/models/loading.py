@@ -8,7 +8,14 @@ import torch
 import transformers
 
 from provenance.errors import ProvenanceError
+from provenance.models import int8
 from provenance.models.files import ModelFiles
+
+
+def choose_devices(name: str) -> list[str]:
+    """Every visible card, unless one is named."""
+    cards = torch.cuda.device_count() if name in ("auto", "cuda") else 0
+    return [f"cuda:{number}" for number in range(cards)] or [name]
 
 
 def choose_device(name: str) -> torch.device:
@@ -24,27 +31,29 @@ def choose_device(name: str) -> torch.device:
         ) from error
 
 
-def choose_dtype(name: str, device: torch.device) -> torch.dtype:
+def choose_dtype(name: str, device: torch.device) -> str:
+    can_use_int8 = device.type == "cpu" and int8.is_supported()
+    if name == "int8" and not can_use_int8:
+        raise ProvenanceError('dtype = "int8" needs a CPU with AVX2. Leave the setting out.')
     if name != "auto":
-        return {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}[
-            name
-        ]
+        return name
     if device.type == "cuda":
-        is_native = torch.cuda.get_device_capability(device) >= (8, 0)
-        return torch.bfloat16 if is_native else torch.float16
+        return "bfloat16" if torch.cuda.get_device_capability(device) >= (8, 0) else "float16"
     if device.type == "mps":
-        return torch.float16
+        return "float16"
     # Without instructions for it, bfloat16 is several times slower than float32.
     features = torch.cpu.get_capabilities()
-    is_native = any(features.get(feature) for feature in ("avx512_bf16", "amx_bf16"))
-    return torch.bfloat16 if is_native else torch.float32
+    if any(features.get(feature) for feature in ("avx512_bf16", "amx_bf16")):
+        return "bfloat16"
+    return "int8" if can_use_int8 else "float32"
 
 
 def load_model(
     files: ModelFiles, device_name: str, dtype_name: str
 ) -> transformers.PreTrainedModel:
     device = choose_device(device_name)
-    dtype = choose_dtype(dtype_name, device)
+    dtype_name = choose_dtype(dtype_name, device)
+    dtype = torch.float32 if dtype_name == "int8" else getattr(torch, dtype_name)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -61,9 +70,13 @@ def load_model(
         )
         if report["missing_keys"]:  # transformers would fill them with random numbers.
             raise ValueError(f"{min(report['missing_keys'])} is missing")
-        return model.to(device).eval().requires_grad_(False)
+        model = model.to(device).eval().requires_grad_(False)
     except (OSError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
         raise files.damaged("the weights", error) from error
+    # Other architectures' code may read a layer's weights without calling it.
+    if dtype_name == "int8" and config.model_type in int8.ARCHITECTURES:
+        int8.quantize(model)
+    return model
 
 
 def _plain_config(files: ModelFiles) -> transformers.PretrainedConfig:

@@ -28,6 +28,12 @@ def _load(files: ModelFiles, _identity: str) -> tokenizers.Tokenizer:
     return tokenizer
 
 
+def continuation(tokenizer: tokenizers.Tokenizer, prompt: list[int], written: list[int]) -> str:
+    """Some decoders drop the space that a text begins with, so the prompt's end goes first."""
+    lead = prompt[-8:]
+    return tokenizer.decode(lead + written)[len(tokenizer.decode(lead)) :]
+
+
 def require_same_ids(assistant: ModelFiles, scorer: ModelFiles) -> None:
     """Refuse a scorer that would read the assistant's token ids as other text."""
     if filecmp.cmp(assistant.folder / "tokenizer.json", scorer.folder / "tokenizer.json", False):

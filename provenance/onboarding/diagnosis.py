@@ -11,10 +11,10 @@ from provenance.analysis.setup import Setup
 from provenance.analysis.watermark import Watermark
 from provenance.errors import ProvenanceError
 from provenance.evidence import Evidence, Excerpt, Measurer
-from provenance.jobs.pipeline import Stage
+from provenance.jobs.progress import Stage
 from provenance.onboarding.alternatives import Alternative, alternatives
-from provenance.scoring.passage import tokenize
-from provenance.scoring.tally import plain_outcome
+from provenance.scoring.passage import spelled_passages
+from provenance.scoring.plain import plain_test
 
 LEVEL = 0.001
 """A sample's p-value, with every search paid for, must be at most this."""
@@ -48,14 +48,14 @@ class Examiner:
     def search(self, text: str, watermark: Watermark, key: str) -> Match | None:
         """Every alternative gets the tokenizer's test, and the best few get the model's too."""
         text = text[:_CHARACTERS_SEARCHED]
-        passage = tokenize(Excerpt("\n", text), watermark.tokenizer)
+        [(passage, *_)] = spelled_passages([Excerpt("\n", text)], watermark.tokenizer)
         candidates = alternatives(watermark, key)
         p_values: dict[Alternative, float] = {}
         with self._stage("Trying other settings", len(candidates)) as advance:
             for candidate in candidates if passage.tokens else ():
                 with suppress(ProvenanceError):  # No such generator could have run.
                     schemes = Watermark(*candidate, self._setup.folders).schemes
-                    best = min(plain_outcome(scheme, passage).p_value for scheme in schemes)
+                    best = min(plain_test(scheme, passage).p_value for scheme in schemes)
                     p_values[candidate] = best * len(schemes)
                 advance(1)
         tests = 2 * len(candidates)

@@ -1,4 +1,4 @@
-"""Adding a profile to a config file, and leaving every byte that was there."""
+"""Changing a config file, and leaving every other byte as it was."""
 
 import json
 import tomllib
@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+
+from provenance.config.folders import write_atomically
 from provenance.config.settings import (
     FILE_NAME,
     Profile,
@@ -48,3 +51,14 @@ def addition(path: Path, values: Mapping[str, Any]) -> bytes:
     if profiles != (*profiles_in(path), parse_profile(values, path)):
         raise ProvenanceError(f"{path} cannot take another table. Add this by hand:\n{added}")
     return added.encode()
+
+
+def set_calibration(path: Path, name: str, factor: float) -> None:
+    old = path.read_bytes().decode()
+    mark = "\ufeff" * old.startswith("\ufeff")
+    document = tomlkit.parse(old.removeprefix(mark).replace("\r\n", "\n"))
+    for table in (our_table(document, path) or {})["watermark"]:
+        if table.get("name", Profile.name) == name:
+            table["calibration"] = factor
+    new = document.as_string()
+    write_atomically(path, mark + (new.replace("\n", "\r\n") if "\r\n" in old else new))

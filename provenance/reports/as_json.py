@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from provenance.findings import Finding, Past, Place, Report, Verdict
+from provenance.evidence import Evidence
+from provenance.findings import Finding, Ignored, Origin, Past, Pool, Report, Skipped, Verdict
+from provenance.source.units import Place
 
 
 def report_object(report: Report, show_all: bool) -> dict[str, Any]:
@@ -10,34 +12,77 @@ def report_object(report: Report, show_all: bool) -> dict[str, Any]:
     summary = {
         "functions": len(report.findings),
         **{verdict.replace("-", "_"): counts[verdict] for verdict in Verdict},
-        "skipped": [skipped._asdict() for skipped in report.skipped],
-        "ignored": [_place(place) | {"reason": reason} for place, reason in report.ignored],
+        "skipped": list(map(_skipped, report.skipped)),
+        "ignored": list(map(_ignored, report.ignored)),
+        "excluded": report.excluded,
+        "baselined": report.baselined,
+        "stale_baseline": [entry._asdict() for entry in report.stale_baseline],
         "unexamined": list(map(_place, report.unexamined)),
         "false_alarm_rate": report.false_alarm_rate,
         "expected_by_chance": round(report.expected_by_chance, 12),
     }
     if report.commits is not None:
         summary |= {"commits": report.commits, "shallow": report.shallow}
+        summary["failed"] = [failure._asdict() for failure in report.failures]
+        summary["lost_workers"] = report.lost_workers
     if report.files is not None:
         summary["files"] = report.files
-    shown = (found for found in report.findings if show_all or found.verdict.is_flag)
-    return {"functions": list(map(finding_object, shown)), "summary": summary}
+    pools = report.pools if show_all else report.flagged_pools
+    return {
+        "functions": list(map(finding_object, report.findings if show_all else report.flags)),
+        "commits": [_pool(pool) for pool in pools if pool.commit],
+        "files": [_pool(pool) for pool in pools if not pool.commit],
+        "summary": summary,
+    }
 
 
 def finding_object(found: Finding) -> dict[str, Any]:
+    result = _place(found.place) | _evidence(found.evidence, found.verdict)
+    if added := found.added:
+        result |= {"added_p_value": added.p_value, "added_tokens": added.tokens}
+    if found.marked_lines:
+        result |= {"marked_lines": list(found.marked_lines), "spelling": found.decisive.spelling}
+        result["watermark"] = found.decisive.watermark
+    return result | {"fingerprint": found.fingerprint} | (_past(found.past) if found.past else {})
+
+
+def _evidence(evidence: Evidence, verdict: Verdict) -> dict[str, Any]:
     return {
-        **_place(found.place),
-        "verdict": found.verdict,
-        "p_value": found.evidence.p_value,
-        "score": round(found.evidence.score, 4),
-        "tokens": found.evidence.tokens,
-        "watermark": found.evidence.watermark,
-        **(_past(found.past) if found.past else {}),
+        "verdict": verdict,
+        "p_value": evidence.p_value,
+        "score": round(evidence.score, 4),
+        "tokens": evidence.tokens,
+        "watermark": evidence.watermark,
+        "screened": evidence.screened and verdict != Verdict.TOO_SHORT,
     }
+
+
+def _pool(pool: Pool) -> dict[str, Any]:
+    return {
+        **_repository(pool.place.repository),
+        **(_origin(pool.origin) if pool.commit else {"path": pool.place.path}),
+        **_evidence(pool.evidence, pool.verdict),
+        "explained": pool.is_explained,
+        "functions": [_place(member.place) for member in pool.members],
+    }
+
+
+def _skipped(skipped: Skipped) -> dict[str, Any]:
+    return {**_repository(skipped.repository), "path": skipped.path, "reason": skipped.reason}
+
+
+def _ignored(ignored: Ignored) -> dict[str, Any]:
+    state = {"reason": ignored.reason, "stale": ignored.is_stale, "new": ignored.is_new}
+    return _place(ignored.place) | state
+
+
+def _repository(name: str | None) -> dict[str, str]:
+    return {"repository": name} if name else {}
 
 
 def _place(place: Place) -> dict[str, Any]:
     return {
+        **_repository(place.repository),
         "path": place.path,
         "name": place.name,
         "start_line": place.start_line,
@@ -46,13 +91,18 @@ def _place(place: Place) -> dict[str, Any]:
     }
 
 
-def _past(past: Past) -> dict[str, Any]:
-    origin = past.origin
+def _origin(origin: Origin | None) -> dict[str, Any]:
     return {
         "commit": origin and origin.commit,
         "author": origin and origin.author,
         "author_email": origin and origin.email,
         "date": origin and origin.date,
+    }
+
+
+def _past(past: Past) -> dict[str, Any]:
+    return {
+        **_origin(past.origin),
         "change": "edited" if past.is_edit else "added",
         "versions": past.versions,
         "in_tip": past.tip is not None,

@@ -1,6 +1,5 @@
 """A function's source, coloured by each token's evidence."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from provenance.findings import Finding
 from provenance.reports.as_json import finding_object
 from provenance.reports.heat import Piece, pieces
 from provenance.reports.text import finding_line
+from provenance.reports.wording import marked_part
 from provenance.source.spans import Span
 
 _LEGEND = {
@@ -28,7 +28,7 @@ def explanation_object(
 ) -> dict[str, Any]:
     by_token = [
         piece._replace(evidence=round(piece.evidence, 4))._asdict()
-        for piece in pieces(span, tokens)
+        for piece in pieces(span.text, span.start_line, tokens)
     ]
     return finding_object(found) | {"token_evidence": by_token}
 
@@ -38,15 +38,17 @@ def explanation_lines(
 ) -> Iterator[Text]:
     """Without colour, a line of marks goes under each line of source."""
     yield finding_line(found)
+    if part := marked_part(found):
+        yield Text(f"    {part}", "dim")
     yield Text()
-    indent = Piece(span.excerpt.above.rpartition("\n")[2], span.start_line, 0)
+    indent = Piece(span.excerpt.indentation, span.start_line, 0)
     rows: list[list[tuple[str, str | None]]] = [[]]
-    for piece in (indent, *pieces(span, tokens)):
+    for piece in (indent, *pieces(span.text, span.start_line, tokens)):
         for number, part in enumerate(piece.text.split("\n")):
             if number:
                 rows.append([])
             rows[-1].append((printable(part.replace("\t", "    ")), piece.level))
-    for number, row in zip(itertools.chain(*span.lines), rows, strict=False):
+    for number, row in zip(span.lines, rows, strict=False):
         margin = (f"{number:>5} | ", "dim")
         if in_colour:
             yield Text.assemble(margin, *((text, _LEGEND.get(at or "", "")) for text, at in row))

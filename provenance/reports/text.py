@@ -1,11 +1,15 @@
 """The report for people: a line for each finding, then a closing count."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from rich.text import Text
 
 from provenance.escaping import line_start
-from provenance.findings import Finding, Past, Place, Report, Verdict
+from provenance.evidence import Evidence
+from provenance.findings import Finding, Ignored, Past, Pool, Report, Verdict
+from provenance.reports.wording import counted, marked_part, pool_name
+from provenance.source.units import Place
 
 _STYLES = {
     Verdict.WATERMARKED: "bold magenta",
@@ -13,64 +17,103 @@ _STYLES = {
     Verdict.NOT_DETECTED: "dim",
     Verdict.TOO_SHORT: "dim",
 }
+_MEMBERS_NAMED = 6
 
 
 def report_lines(report: Report, show_all: bool) -> Iterator[Text]:
-    shown = [found for found in report.findings if show_all or found.verdict.is_flag]
-    for found in shown:
-        yield finding_line(found)
-        if found.past:
-            yield Text("    " + _past(found.past, found.place), style="dim")
-    for path, reason in report.skipped:
-        yield Text.assemble((line_start(path), "bold"), ": skipped: ", line_start(reason))
-    for place, reason in report.ignored if show_all else ():
-        yield _place_line(place, Text("ignored", "dim"), line_start(reason) or "no reason given")
-    for place in report.unexamined:
-        yield _place_line(place, Text("not examined", "bold red"), "out of time")
-    if shown or report.skipped or report.unexamined:
-        yield Text()
+    lines = [*_finding_lines(report, show_all), *notice_lines(report, show_all)]
+    yield from [*lines, Text()] if lines else ()
     yield from map(Text, closing_lines(report))
 
 
+def _finding_lines(report: Report, show_all: bool) -> Iterator[Text]:
+    for found in report.findings if show_all else report.flags:
+        yield finding_line(found)
+        notes = [past_in_words(found.past, found.place) if found.past else "", marked_part(found)]
+        if any(notes):
+            yield Text("    " + "; ".join(filter(None, notes)), style="dim")
+    for pool in report.flagged_pools if show_all else report.telling_pools:
+        yield from _pool_lines(pool)
+
+
+def notice_lines(report: Report, show_all: bool) -> Iterator[Text]:
+    """What was not examined, and why."""
+    for path, reason, repository in report.skipped:
+        yield Text.assemble((_path(path, repository), "bold"), ": skipped: ", line_start(reason))
+    for ignored in report.ignored:
+        if show_all or ignored.is_new or ignored.is_stale:
+            reason = line_start(ignored.reason) or "no reason given"
+            yield _place_line(ignored.place, _ignored_state(ignored), reason)
+    for _, path, name in report.stale_baseline:
+        yield Text.assemble(
+            (line_start(path), "bold"), f": stale baseline entry {line_start(name)}"
+        )
+    for place in report.unexamined:
+        yield _place_line(place, Text("not examined", "bold red"), "out of time")
+    for name, reason in report.failures:
+        state = ("not examined", "bold red")
+        yield Text.assemble((line_start(name), "bold"), ": ", state, f" ({line_start(reason)})")
+
+
+def _ignored_state(ignored: Ignored) -> Text:
+    if ignored.is_new:
+        return Text("newly ignored", "bold yellow")
+    return Text("stale ignore comment on" if ignored.is_stale else "ignored", "dim")
+
+
 def finding_line(found: Finding) -> Text:
-    place, evidence = found.place, found.evidence
+    details = _figures(found.decisive, found.verdict)
+    details = f"added lines: {details}" if found.is_partial else details
+    return _place_line(found.place, Text(found.verdict, _STYLES[found.verdict]), details)
+
+
+def _pool_lines(pool: Pool) -> Iterator[Text]:
+    yield Text.assemble(
+        (f"{_path(pool_name(pool), pool.place.repository)}:", "bold"),
+        " ",
+        (pool.verdict, _STYLES[pool.verdict]),
+        f", {counted(len(pool.members), 'function')} together",
+        f" ({_figures(pool.evidence, pool.verdict)})",
+    )
+    names = ", ".join(member.place.name for member in pool.members[:_MEMBERS_NAMED])
+    more = f" and {count:,} more" if (count := len(pool.members[_MEMBERS_NAMED:])) else ""
+    yield Text(f"    somewhere among {line_start(names)}{more}", "dim")
+
+
+def _figures(evidence: Evidence, verdict: Verdict) -> str:
     details = counted(evidence.tokens, "token")
-    if found.verdict != Verdict.TOO_SHORT:
+    if verdict != Verdict.TOO_SHORT:
         details = f"p = {evidence.p_value:.2g}, {details}"
-    if found.verdict.is_flag:
-        details += f", watermark '{evidence.watermark}'"
-    return _place_line(place, Text(found.verdict, _STYLES[found.verdict]), details)
+    return f"{details}, watermark '{evidence.watermark}'" if verdict.is_flag else details
 
 
 def _place_line(place: Place, state: Text, details: str) -> Text:
-    where = (f"{_where(place)}:{place.column}:", "bold")
+    where = (f"{_where(place, place.repository)}:{place.column}:", "bold")
     return Text.assemble(where, " ", state, f" {line_start(place.name)} ({details})")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def _path(path: str, repository: str | None) -> str:
+    return line_start(f"{repository.rstrip('/')}/{path}" if repository else path)
 
 
-def _where(place: Place) -> str:
+def _where(place: Place, repository: str | None = None) -> str:
     cell = f":cell {place.cell}" if place.cell else ""
-    return f"{line_start(place.path)}{cell}:{place.start_line}"
+    return f"{_path(place.path, repository)}{cell}:{place.start_line}"
 
 
-def _past(past: Past, place: Place) -> str:
+def past_in_words(past: Past, place: Place, names_author: bool = True) -> str:
     if origin := past.origin:
         verb = "edited" if past.is_edit else "added"
-        parts = [f"{verb} in {origin.commit[:10]} by {line_start(origin.author)}"]
-        parts[0] += f" on {origin.date[:10]}"
+        author = f" by {line_start(origin.author)}" if names_author else ""
+        start = f"{verb} in {origin.commit[:10]}{author} on {origin.date[:10]}"
     else:
-        parts = ["already there where this shallow clone begins"]
+        start = "already there where this shallow clone begins"
     if past.tip is None:
-        parts.append("no longer in the tip")
-    else:
-        state = "edited since, in the tip" if past.edited_since else "still in the tip"
-        moved = f" at {_where(past.tip)}" if _where(past.tip) != _where(place) else ""
-        renamed = f" as {line_start(past.tip.name)}" if past.tip.name != place.name else ""
-        parts.append(state + moved + renamed)
-    return "; ".join(parts)
+        return f"{start}; no longer in the tip"
+    state = "edited since, in the tip" if past.edited_since else "still in the tip"
+    moved = f" at {_where(past.tip)}" if _where(past.tip) != _where(place) else ""
+    renamed = f" as {line_start(past.tip.name)}" if past.tip.name != place.name else ""
+    return f"{start}; {state}{moved}{renamed}"
 
 
 def closing_lines(report: Report) -> Iterator[str]:
@@ -88,12 +131,25 @@ def closing_lines(report: Report) -> Iterator[str]:
         f"{counts[Verdict.POSSIBLE]:,} possible, {counts[Verdict.NOT_DETECTED]:,} not detected, "
         f"{counts[Verdict.TOO_SHORT]:,} too short."
     )
+    if report.telling_pools:
+        pooled = Counter(pool.verdict for pool in report.telling_pools)
+        sure, possible = pooled[Verdict.WATERMARKED], pooled[Verdict.POSSIBLE]
+        yield (
+            f"Pooling {counted(len(report.pools), 'commit or file', 'commits and files')} adds "
+            f"{sure:,} watermarked and {possible:,} possible."
+        )
     ignored = f" and ignored {counted(len(report.ignored), 'function')}" if report.ignored else ""
     expected = float(f"{report.expected_by_chance:.2g}")
     yield (
         f"Skipped {counted(len(report.skipped), 'file')}{ignored}. "
         f"Expected by chance: {expected:g} flags at p <= {report.false_alarm_rate:g}."
     )
+    if report.excluded:
+        yield f"Patterns or git attributes left out {counted(report.excluded, 'file')}."
+    if report.baselined:
+        yield f"The baseline accepts {counted(report.baselined, 'function')}."
+    if report.failures:
+        yield f"Could not examine {counted(len(report.failures), 'repository', 'repositories')}."
     if report.unexamined:
         yield f"Ran out of time before {len(report.unexamined):,} more. Try `provenance check`."
     if report.shallow:

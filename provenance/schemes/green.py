@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenance.schemes.green_lists import GreenLists
+from provenance.schemes.hashes import row_labels
 from provenance.schemes.sampling import Floats, softmax, temper_and_truncate
 from provenance.schemes.scheme import Candidates, Parameters, PlainTest, Scheme
 from provenance.schemes.streams import Flags, Ids
@@ -20,10 +21,12 @@ _STRONGEST_BIAS = 30.0
 class GreenScheme(Scheme):
     certainty = math.inf
     unmarked_share = 0.02
+    repeat_weight = 0.5
 
     def __init__(self, lists: GreenLists, parameters: Parameters) -> None:
         super().__init__(parameters)
         self.lists = lists
+        self.candidates_for_score = 0 if lists.is_shared else 512
         self._delta = self.preset.delta or 0
         self._entropy_threshold = self.preset.entropy_threshold
         bias = (
@@ -33,6 +36,9 @@ class GreenScheme(Scheme):
 
     def seeds(self, contexts: Ids, tokens: Ids) -> Ids:
         return self.lists.labels(contexts, tokens[:, None])[:, 0]
+
+    def identities(self, contexts: Ids, tokens: Ids, seeds: Ids) -> list[Ids]:
+        return [row_labels(seeds, tokens)]
 
     def keyed_values(self, contexts: Ids, ids: Ids) -> Flags:
         return self.lists.colours(contexts, ids)
@@ -47,7 +53,7 @@ class GreenScheme(Scheme):
         lift = (1 + self._boost * green[:, 0]) / (1 + self._boost * green_mass)
         if self._entropy_threshold:
             # The scorer's entropy only estimates the assistant's, so the gate is a ramp.
-            gate = np.minimum(_entropy(candidates) / self._entropy_threshold, 1)[:, None]
+            gate = np.minimum(entropies(candidates) / self._entropy_threshold, 1)[:, None]
             lift = gate * lift + (1 - gate)
         return shares[:, :1] * lift
 
@@ -59,21 +65,25 @@ class GreenScheme(Scheme):
         slopes[:, 0] += np.log1p(self._boost)
         return slopes
 
-    def paper_score(self, contexts: Ids, candidates: Candidates) -> float:
+    def paper_score(self, contexts: Ids, candidates: Candidates) -> float | None:
         """BIWD's equation 6. Tokens past the candidates count as green at the average rate."""
+        if self.lists.is_shared:
+            return None
         shares = np.exp(candidates.log_probabilities)
         green = self.keyed_values(contexts, candidates.ids)
         rest = np.maximum(1 - shares.sum(axis=1), 0)
         green_mass = (shares * green).sum(axis=1) + self.lists.green_share * rest
         terms = self._delta * green[:, 0] - np.log1p(np.expm1(self._delta) * green_mass)
         if self._entropy_threshold:
-            terms = terms[_entropy(candidates) > self._entropy_threshold]
+            terms = terms[entropies(candidates) > self._entropy_threshold]
         return float(terms.sum())
 
     def plain_test(self, values: NDArray[Any]) -> PlainTest:
         counts = int(values.sum()), len(values), self.lists.green_share
-        surplus = values.astype(np.float32) - np.float32(self.lists.green_share)
-        return PlainTest(binomial_tail(*counts), binomial_z(*counts), surplus)
+        return PlainTest(binomial_tail(*counts), binomial_z(*counts))
+
+    def merits(self, values: NDArray[Any]) -> Floats:
+        return values.astype(np.float32)
 
     def least_p(self, distinct_values: int) -> float:
         return self.lists.green_share**distinct_values
@@ -96,7 +106,7 @@ class GreenScheme(Scheme):
         return temper_and_truncate(logits, self.sampling)
 
 
-def _entropy(candidates: Candidates) -> Floats:
+def entropies(candidates: Candidates) -> Floats:
     """In nats. The tail that it leaves out only matters where entropy is high anyway."""
     logs = np.maximum(candidates.log_probabilities, -60)
     rest = np.maximum(1 - np.exp(logs).sum(axis=1), 0)

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -55,19 +56,18 @@ class LeftHash(GreenLists):
             )
 
     def labels(self, contexts: Ids, ids: Ids) -> Ids:
-        first_with_seed: dict[int, int] = {}
+        tokens, places = np.unique(contexts[:, -1], return_inverse=True)
         # Token 0 gives seed 0 under every key.
-        labels = [
-            first_with_seed.setdefault(self._seed(token), token) if token else UNMARKED
-            for token in contexts[:, -1].tolist()
-        ]
-        return np.broadcast_to(np.array(labels, dtype=np.int64)[:, None], ids.shape)
+        labels = [self._seed(token) % 2**63 if token else UNMARKED for token in tokens.tolist()]
+        return np.broadcast_to(np.array(labels, dtype=np.int64)[places, None], ids.shape)
 
     def _colours(self, contexts: Ids, ids: Ids) -> Flags:
-        places = ids >> 3
-        octets = np.empty(ids.shape, dtype=np.uint8)
-        for row, before in enumerate(contexts[:, -1].tolist()):
-            self._packed(self._seed(before)).take(places[row], out=octets[row])
+        order = np.argsort(contexts[:, -1])
+        tokens, starts = np.unique(contexts[order, -1], return_index=True)
+        places, octets = ids[order] >> 3, np.empty(ids.shape, dtype=np.uint8)
+        bounds = itertools.pairwise([*starts.tolist(), len(ids)])
+        for before, (start, end) in zip(tokens.tolist(), bounds, strict=True):
+            octets[order[start:end]] = self._packed(self._seed(before)).take(places[start:end])
         return (octets << (ids & 7)) & 128 > 0
 
     def _seed(self, previous: int) -> int:

@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from provenance.schemes.hashes import row_labels
 from provenance.schemes.sampling import Floats
-from provenance.schemes.scheme import Candidates, Parameters, PlainTest, Scheme, first_uses
+from provenance.schemes.scheme import Candidates, Parameters, PlainTest, Scheme
 from provenance.schemes.streams import Ids
 from provenance.schemes.tails import gamma_tails
 from provenance.schemes.uniforms import Uniforms, even_uniforms
 
 Doubles = NDArray[np.float64]
 
-_SCORER_ERROR = 0.55
+_SCORER_ERROR = 0.9
 """How far the scorer's logits are taken to be from the assistant's."""
+_MILDEST_CHANCE = 0.1
 
 
 class GumbelScheme(Scheme):
@@ -38,7 +40,7 @@ class GumbelScheme(Scheme):
         return -np.expm1(-np.exp(-noise))
 
     def seeds(self, contexts: Ids, tokens: Ids) -> Ids:
-        return first_uses(self._uniforms.identities(contexts))
+        return row_labels(*np.atleast_2d(self._uniforms.identities(contexts).T))
 
     def keyed_values(self, contexts: Ids, ids: Ids) -> Floats:
         uniforms = self._uniforms.values(contexts, ids).reshape(*ids.shape, len(self._key_shares))
@@ -54,13 +56,18 @@ class GumbelScheme(Scheme):
         return self._key_shares @ (1 / np.exp(margins).sum(axis=1))
 
     def plain_test(self, values: NDArray[Any]) -> PlainTest:
+        surprises = -np.log(self._chances_of_more(values))
+        z_score = float((surprises - 1).sum()) / math.sqrt(max(len(values), 1))
+        return PlainTest(gamma_tails(float(surprises.sum()), len(values))[1], z_score)
+
+    def merits(self, values: NDArray[Any]) -> Floats:
+        # Few of code's tokens are unlikely enough to need an extreme value.
+        return -np.log(self._chances_of_more(values) + _MILDEST_CHANCE).astype(np.float32)
+
+    def _chances_of_more(self, values: NDArray[Any]) -> Doubles:
         # The largest of uniforms, each to the power 1/share, is uniform again.
         logs = np.log1p(-np.minimum(self.chance_of_more(values.astype(np.float64)), 1 - 1e-16))
-        shares = np.maximum(self._key_shares, 1e-30)
-        surprises = -np.log(-np.expm1((logs / shares).max(axis=1)))
-        z_score = float((surprises - 1).sum()) / math.sqrt(max(len(values), 1))
-        p_value = gamma_tails(float(surprises.sum()), len(values))[1]
-        return PlainTest(p_value, z_score, ((surprises - 1) / 2).astype(np.float32))
+        return -np.expm1((logs / np.maximum(self._key_shares, 1e-30)).max(axis=1))
 
     def mark(self, logits: Floats, values: NDArray[Any]) -> Floats:
         shares = np.zeros_like(logits)

@@ -49,6 +49,14 @@ def split_mix(numbers: Words) -> Words:
     return numbers ^ numbers >> 31
 
 
+def row_labels(*columns: NDArray[Any]) -> NDArray[np.int64]:
+    """[rows]: equal for equal rows, and never negative."""
+    mixed = words(0x9E3779B97F4A7C15)
+    for column in columns:
+        mixed = split_mix(mixed + column.astype(np.uint64))
+    return (mixed >> 1).astype(np.int64)
+
+
 def halves(number: int) -> tuple[int, int]:
     """Low word first."""
     return number & LOW_WORD, number >> 32

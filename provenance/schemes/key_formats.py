@@ -2,8 +2,8 @@
 
 import os
 import re
-import secrets
 from collections.abc import Callable
+from random import Random, SystemRandom
 from typing import NamedTuple
 
 Key = tuple[int, ...]
@@ -12,7 +12,14 @@ Key = tuple[int, ...]
 class KeyFormat(NamedTuple):
     expected: str
     parse: Callable[[str], Key | None]
-    new: Callable[[], str]
+    draw: Callable[[Random], str]
+
+    def new(self) -> str:
+        return self.draw(SystemRandom())
+
+    def public(self, number: int) -> str:
+        """For experiments that must be repeatable."""
+        return self.draw(Random(number))
 
 
 def _number(text: str) -> Key | None:
@@ -43,25 +50,25 @@ def _bytes(text: str) -> Key | None:
     return tuple(os.fsencode(text)) or None
 
 
-def _new_numbers() -> str:
-    return ",".join(map(str, secrets.SystemRandom().sample(range(2**31), 30)))
+def _new_numbers(chance: Random) -> str:
+    return ",".join(map(str, chance.sample(range(2**31), 30)))
 
 
 KEY_FORMATS = {
     "number": KeyFormat(
         "a whole number below 2^64, in decimal or after 0x",
         _number,
-        lambda: str(secrets.randbits(63) | 1),
+        lambda chance: str(chance.getrandbits(63) | 1),
     ),
     "hexadecimal": KeyFormat(
         "up to 16 hexadecimal digits, or two such keys with a comma between",
         _hexadecimal,
-        lambda: secrets.token_hex(8),
+        lambda chance: chance.randbytes(8).hex(),
     ),
     "numbers": KeyFormat("up to 64 whole numbers with commas between", _numbers, _new_numbers),
     "bytes": KeyFormat(
         "text, or bytes as 0x and pairs of hexadecimal digits",
         _bytes,
-        lambda: "0x" + secrets.token_hex(32),
+        lambda chance: "0x" + chance.randbytes(32).hex(),
     ),
 }

@@ -17,7 +17,7 @@ class Preset:
     streams: tuple[str, ...] = ()
     """The torch streams that it may have drawn from. Each is tested and paid for."""
     context_width: int = 4
-    context_tokens: int = 224
+    context_tokens: int = 256
     """How much of the file above a function the scorer reads. Green lists gain less from it."""
     vocabulary_from_tokenizer: bool = False
     """It draws values for the tokenizer's vocabulary, not for the model's padded one."""
@@ -40,7 +40,7 @@ _KGW = Preset(
     default_keys=("15485863", "15485917"),
     streams=("cpu",),
     context_width=1,
-    context_tokens=32,
+    context_tokens=96,
     vocabulary_from_tokenizer=True,
     bias_before_temperature=True,
     marks_repeats=True,

@@ -40,7 +40,10 @@ class ReweightScheme(Scheme):
         shortfalls = -np.log(values.astype(np.float64))
         z_score = float((1 - shortfalls).sum()) / math.sqrt(max(len(values), 1))
         p_value = gamma_tails(float(shortfalls.sum()), len(values))[0]
-        return PlainTest(p_value, z_score, ((1 - shortfalls) / 2).astype(np.float32))
+        return PlainTest(p_value, z_score)
+
+    def merits(self, values: NDArray[Any]) -> Floats:
+        return values.astype(np.float32)
 
     def mark(self, logits: Floats, values: NDArray[Any]) -> Floats:
         order = np.argsort(values)

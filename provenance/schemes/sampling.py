@@ -25,7 +25,9 @@ def softmax(logits: Floats) -> Floats:
 def temper_and_truncate(logits: Floats, sampling: Sampling) -> Floats:
     """[vocabulary]: temperature, then top-k, then top-p. Dropped tokens get minus infinity."""
     tempered = logits / np.float32(max(sampling.temperature, _COLDEST))
-    best = np.argsort(-tempered)[: sampling.top_k or None]
+    count = min(sampling.top_k or len(logits), len(logits))
+    best = np.argpartition(-tempered, count - 1)[:count]
+    best = best[np.argsort(-tempered[best])]
     shares = softmax(tempered[best])
     kept = best[np.cumsum(shares) - shares < sampling.top_p]
     truncated = np.full_like(tempered, -np.inf)

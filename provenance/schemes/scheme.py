@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from provenance.schemes.hashes import row_labels
 from provenance.schemes.presets import Preset
 from provenance.schemes.sampling import Floats, Sampling, temper_and_truncate
 from provenance.schemes.streams import Ids, Stream
@@ -23,6 +24,8 @@ class Parameters:
     sampling: Sampling
     vocabulary_size: int
     stream: Stream
+    is_own_scorer: bool = False
+    """The scorer is the assistant's model."""
 
 
 class Candidates(NamedTuple):
@@ -37,10 +40,6 @@ class Candidates(NamedTuple):
     def rows(self, chosen: NDArray[Any] | slice) -> "Candidates":
         return Candidates(self.ids[chosen], self.log_probabilities[chosen])
 
-    def followed_by(self, more: "Candidates") -> "Candidates":
-        logs = np.concatenate([self.log_probabilities, more.log_probabilities])
-        return Candidates(np.concatenate([self.ids, more.ids]), logs)
-
     def probabilities(self, temperature: float) -> Floats:
         """Renormalised over these candidates."""
         logits = self.log_probabilities - self.log_probabilities.max(axis=1, keepdims=True)
@@ -49,12 +48,10 @@ class Candidates(NamedTuple):
 
 
 class PlainTest(NamedTuple):
-    """The result of a test that needs no model."""
+    """The result of the generator's own test, which needs no model."""
 
     p_value: float
     score: float
-    evidence: Floats
-    """[positions]"""
 
 
 class Scheme(ABC):
@@ -65,21 +62,30 @@ class Scheme(ABC):
 
     rivals = 16
     """Candidates that the likelihood weighs, the actual token among them."""
+    candidates_for_score = 0
+    """Those that `paper_score` needs."""
     certainty = 0.99
     """A token that the scorer finds likelier than this tells too little to be worth its time."""
     unmarked_share = 0.1
     """Mixed into the likelihood, so that one edited token cannot sink a function."""
+    repeat_weight = 0.0
+    """Of a token that has already come with the same keyed value, against the time before."""
 
     def __init__(self, parameters: Parameters) -> None:
         self.preset = parameters.preset
         self.sampling = parameters.sampling
         self.width = self.preset.context_width
-        # Halfway to 1, since the scorer is less sure than the assistant was.
-        self.temperature = (self.sampling.temperature + 1) / 2
+        # Towards 1, since the scorer lacks the prompt and may be a smaller model.
+        trust = 0.8 if parameters.is_own_scorer else 0.5
+        self.temperature = trust * self.sampling.temperature + 1 - trust
 
     def seeds(self, contexts: Ids, tokens: Ids) -> Ids:
         """[positions]: labels that are equal where positions share keyed values, or UNMARKED."""
-        return first_uses(contexts)
+        return row_labels(*contexts.T)
+
+    def identities(self, contexts: Ids, tokens: Ids, seeds: Ids) -> list[Ids]:
+        """Sets of labels. A position only repeats another if they agree in any set."""
+        return [seeds]
 
     @abstractmethod
     def keyed_values(self, contexts: Ids, ids: Ids) -> NDArray[Any]:
@@ -101,6 +107,10 @@ class Scheme(ABC):
     def plain_test(self, values: NDArray[Any]) -> PlainTest:
         """Test the independent keyed values of the actual tokens."""
 
+    @abstractmethod
+    def merits(self, values: NDArray[Any]) -> Floats:
+        """[positions]: how much the sampler would favour tokens with these keyed values."""
+
     def least_p(self, distinct_values: int) -> float:
         """No test of this many keyed values can give a smaller p-value."""
         return 256.0**-distinct_values
@@ -115,13 +125,3 @@ class Scheme(ABC):
         ids = np.flatnonzero(logits > -np.inf)
         logits[ids] = self.mark(logits[ids], self.keyed_values(context[None], ids[None])[0])
         return logits
-
-
-def first_uses(*identities: NDArray[Any]) -> Ids:
-    """Each position's own index, or UNMARKED if any identity of its has occurred before."""
-    labels = np.arange(len(identities[0]))
-    for rows in identities:
-        is_first = np.zeros(len(rows), dtype=np.bool_)
-        is_first[np.unique(rows, axis=0, return_index=True)[1]] = True
-        labels[~is_first] = UNMARKED
-    return labels

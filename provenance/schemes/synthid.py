@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenance.schemes.sampling import Floats, softmax
-from provenance.schemes.scheme import Candidates, Parameters, PlainTest, Scheme, first_uses
+from provenance.schemes.scheme import Candidates, Parameters, PlainTest, Scheme
 from provenance.schemes.streams import Flags, Ids
 from provenance.schemes.synthid_bits import LayerBits
 from provenance.schemes.tails import binomial_tail, binomial_z
 from provenance.schemes.uniforms import even_uniforms
 
+_LAYER_DECAY = 0.92
 _POSITIONS_AT_ONCE = 32  # So that a layer's arrays stay in the processor's cache.
 
 
@@ -26,8 +27,8 @@ class SynthIdScheme(Scheme):
         self._bits = bits
         self._layers: list[int] = bits.layers.tolist()
 
-    def seeds(self, contexts: Ids, tokens: Ids) -> Ids:
-        return first_uses(contexts, self._bits.identities(contexts, tokens))
+    def identities(self, contexts: Ids, tokens: Ids, seeds: Ids) -> list[Ids]:
+        return [self._bits.identities(contexts, tokens), seeds]
 
     def keyed_values(self, contexts: Ids, ids: Ids) -> Flags:
         return self._bits.values(contexts, ids)
@@ -52,8 +53,11 @@ class SynthIdScheme(Scheme):
         # Later layers have less choice left to them, so they would add more noise than mark.
         early = values[:, sorted(set(self._layers[:20]))]
         counts = int(early.sum()), early.size, self._bits.share_of_ones
-        evidence = (early - self._bits.share_of_ones).sum(axis=1) / 4
-        return PlainTest(binomial_tail(*counts), binomial_z(*counts), evidence.astype(np.float32))
+        return PlainTest(binomial_tail(*counts), binomial_z(*counts))
+
+    def merits(self, values: NDArray[Any]) -> Floats:
+        weights = _LAYER_DECAY ** np.arange(len(self._layers), dtype=np.float32)
+        return values[:, self._layers] @ weights
 
     def least_p(self, distinct_values: int) -> float:
         return max(super().least_p(distinct_values), 0.5 ** (distinct_values * len(self._layers)))

@@ -1,17 +1,23 @@
-"""An excerpt as tokens."""
+"""An excerpt as tokens, in each of its spellings."""
 
+import itertools
 from bisect import bisect_left
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import Encoding, Tokenizer
 
-from provenance.evidence import Excerpt
+from provenance.evidence import Excerpt, Spelling
+from provenance.schemes.sampling import Floats
+from provenance.schemes.streams import Flags, Ids
+from provenance.scoring.spellings import AS_IS, Respelling, respellings
 
+FEWEST_TOKENS = 16
 GENERIC_PROMPT = "Here is the Python function:\n\n```python"
-_SHORT_CONTEXT = 32
 _CHARACTERS_A_TOKEN = 8
+_SIGNATURE_WEIGHT = 0.3
 
 
 @dataclass(frozen=True)
@@ -19,41 +25,84 @@ class Passage:
     context: list[int]
     """Read by the model and not scored. Ends with the excerpt's first token, so is never empty."""
     tokens: list[int]
-    starts: list[int]
-    """Where each token begins in the excerpt's text."""
-    signature_tokens: int = 0
-    head_tokens: int = 0
-    """Tokens up to the end of the docstring, or else of the signature."""
+    starts: Sequence[int] = ()
+    """Where each token begins in `text`."""
+    excerpt: Excerpt = Excerpt("", "")  # noqa: RUF009
+    text: str = ""
+    """The excerpt's, respelled."""
+    way: Respelling = AS_IS
+    chance: float = 1.0
 
-    def contexts(self, width: int) -> NDArray[np.int64]:
+    def contexts(self, width: int) -> Ids:
         """[tokens, width]: the tokens before each. Those before the context are zeros."""
-        before = ([0] * width + self.context)[-width:] + self.tokens[:-1]
-        return np.lib.stride_tricks.sliding_window_view(np.array(before, dtype=np.int64), width)
+        before = np.array(([0] * width + self.context)[-width:] + self.tokens, dtype=np.int64)
+        return before[np.arange(len(self.tokens))[:, None] + np.arange(width)]
+
+    @cached_property
+    def line_starts(self) -> list[int]:
+        """The first token of each line, and the number of tokens. A line begins with its break."""
+        if self.way.spelling == Spelling.JSON:
+            lines, gap = self.text.replace("\\\\", "__").split("\\n"), 2
+        else:
+            lines, gap = self.text.split("\n"), 1
+        breaks = itertools.accumulate((len(line) + gap for line in lines), initial=-gap)
+        *starts, _ = (bisect_left(self.starts, place) for place in breaks)
+        return [*starts, len(self.tokens)]
+
+    def first_token_of(self, line: int) -> int:
+        return self.line_starts[min(line, len(self.line_starts) - 1)]
+
+    @cached_property
+    def is_tested(self) -> Flags:
+        """[tokens]"""
+        if not self.excerpt.counted:
+            return np.ones(len(self.tokens), dtype=np.bool_)
+        return np.repeat([flag == "+" for flag in self.excerpt.counted], np.diff(self.line_starts))
+
+    @cached_property
+    def weights(self) -> Floats:
+        """[tokens]. A signature is usually given to the assistant, or dictated by its prompt."""
+        weights = self.is_tested.astype(np.float32)
+        weights[: self.first_token_of(self.excerpt.signature_lines)] *= _SIGNATURE_WEIGHT
+        return weights
+
+    @cached_property
+    def tested(self) -> int:
+        return int(self.is_tested.sum()) if self.excerpt.counted else len(self.tokens)
 
 
-def with_context(excerpt: Excerpt, tokens: int) -> Excerpt:
-    """Less whatever cannot be among this many tokens above it."""
-    line_start = "\n" + excerpt.above.rpartition("\n")[2]
-    # A few tokens from above help to predict indented code, but not top-level code.
-    if not tokens or (line_start == "\n" and tokens <= _SHORT_CONTEXT):
-        return excerpt._replace(above=line_start)
-    return excerpt._replace(above=excerpt.above[-tokens * _CHARACTERS_A_TOKEN :])
-
-
-def tokenize(
-    excerpt: Excerpt, tokenizer: Tokenizer, context_tokens: int = _SHORT_CONTEXT
-) -> Passage:
-    """Encoded along with the text above, so that tokens break where they do in the file."""
-    excerpt = with_context(excerpt, context_tokens)
-    encoding = tokenizer.encode(excerpt.above + excerpt.text, add_special_tokens=False)
-    ids = encoding.ids
-    starts = [start - len(excerpt.above) for start, _ in encoding.offsets]
-    first = max(bisect_left(starts, 1), 1)
-    starts = starts[first:]
-    return Passage(
-        context=ids[:first][-max(context_tokens, 2) :],
-        tokens=ids[first:],
-        starts=starts,
-        signature_tokens=bisect_left(starts, excerpt.signature_length),
-        head_tokens=bisect_left(starts, excerpt.head_length),
+def spelled_passages(excerpts: Sequence[Excerpt], tokenizer: Tokenizer) -> list[list[Passage]]:
+    """For each excerpt, a passage in each spelling, without context. The first is as it is."""
+    ways = [respellings(excerpt) for excerpt in excerpts]
+    jobs = [
+        (excerpt, way, chance, way.apply(_line_start(excerpt)))
+        for excerpt, chances in zip(excerpts, ways, strict=True)
+        for way, chance in chances.items()
+    ]
+    texts = [way.apply(_line_start(excerpt) + excerpt.text) for excerpt, way, *_ in jobs]
+    encodings = tokenizer.encode_batch(texts, add_special_tokens=False)
+    passages = (
+        _passage(encoding, len(lead), excerpt, text[len(lead) :], way, chance)
+        for (excerpt, way, chance, lead), text, encoding in zip(jobs, texts, encodings, strict=True)
     )
+    return [list(itertools.islice(passages, len(chances))) for chances in ways]
+
+
+def with_context(passage: Passage, tokenizer: Tokenizer, tokens: int) -> Passage:
+    """As the scorer reads it: after a prompt and at most this many tokens from above."""
+    above = passage.excerpt.above.rpartition("\n")[0][-tokens * _CHARACTERS_A_TOKEN :]
+    ids = tokenizer.encode(above, add_special_tokens=False).ids if tokens else []
+    prompt = tokenizer.encode(GENERIC_PROMPT).ids
+    return replace(passage, context=prompt + ids[-tokens:] + passage.context)
+
+
+def _line_start(excerpt: Excerpt) -> str:
+    return "\n" + excerpt.indentation
+
+
+def _passage(
+    encoding: Encoding, lead: int, excerpt: Excerpt, text: str, way: Respelling, chance: float
+) -> Passage:
+    ids, starts = encoding.ids, [start - lead for start, _ in encoding.offsets]
+    first = max(bisect_left(starts, 1), 1)
+    return Passage(ids[:first], ids[first:], starts[first:], excerpt, text, way, chance)

@@ -1,198 +1,210 @@
-"""A p-value over the key, for one passage under one scheme.
+"""The test of one subject under one scheme: every spelling and extent, in one p-value."""
 
-The text and the model's output are fixed, and only the key is random. A score is a sum of
-independent parts, and each part is worked out under the real key and under decoy keys. In
-unmarked text the real key is just one more decoy, separately for each part, so the sum's null
-distribution is known exactly whatever the model gets wrong.
-"""
-
+import itertools
+import re
 import zlib
-from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from provenance.schemes.green import GreenScheme
-from provenance.schemes.hashes import split_mix, words
+from provenance.evidence import Spelling
+from provenance.schemes.hashes import row_labels
 from provenance.schemes.sampling import Floats
-from provenance.schemes.scheme import UNMARKED, Candidates, Scheme
+from provenance.schemes.scheme import Candidates, Scheme
 from provenance.schemes.streams import Ids
-from provenance.schemes.tails import permutation_tail
+from provenance.scoring.extents import Extent, endings, oddities, windows
+from provenance.scoring.guesses import guessed_weights
 from provenance.scoring.passage import Passage
+from provenance.scoring.rows import Rows, earlier_uses, modelled_rows, plain_rows
+from provenance.scoring.significance import Hypothesis, significance
+from provenance.scoring.vocabulary import Vocabulary
 
-KEYS = 256
-"""The real one and its decoys."""
-_REPEAT_WEIGHT = 0.5
-_SIGNATURE_WEIGHT = 0.5
-_SLIGHTEST_SLOPE = 0.1
+_ESCAPE = re.compile(r"\\(.)")
+_BLANKS = np.array([ord(character) for character in " \t\n\\"])
+
+
+class Member(NamedTuple):
+    spellings: Sequence[Passage]
+    """The first is the text as it is."""
+    candidates: Candidates | None = None
+    """For the first, if there is a scorer."""
 
 
 class Outcome(NamedTuple):
     p_value: float
     score: float
     least_p: float
-    evidence: Floats
-    """[tokens]: how far each is above what a random key would give."""
+    first_line: int = 0
+    last_line: int = 0
+    spelling: Spelling = Spelling.AS_IS
+    evidence: Floats = np.zeros(0, dtype=np.float32)
+    """[tokens] of a lone member: how far each is above what a random key would give."""
 
 
-def plain_outcome(scheme: Scheme, passage: Passage) -> Outcome:
-    """The tokenizer-only test, which counts each keyed value once."""
-    contexts, tokens = passage.contexts(scheme.width), np.array(passage.tokens)
-    seeds = scheme.seeds(contexts, tokens)
-    first = np.flatnonzero((seeds != UNMARKED) & (_earlier_uses(seeds, passage.tokens) == 0))
-    values = scheme.keyed_values(contexts[first], tokens[first, None])[:, 0]
-    tests = [scheme.plain_test(values[first >= start]) for start in _starts(passage)]
-    evidence = np.zeros(len(tokens), dtype=np.float32)
-    evidence[first] = tests[0].evidence
-    return Outcome(
-        _best([test.p_value for test in tests]),
-        tests[0].score,
-        scheme.least_p(len(first)),
-        evidence,
-    )
+class _Reading(NamedTuple):
+    """A member in one spelling."""
+
+    passage: Passage
+    identities: list[Ids]
+    rows: Ids
+    tokens: Ids
+    """For each of those rows, its place in the passage."""
+    origins: Ids
+    """For each token, its place in the text as it is, or -1."""
 
 
-def new_tally(scheme: Scheme, passage: Passage) -> "Tally":
-    if isinstance(scheme, GreenScheme) and scheme.lists.is_shared:
-        return _ColourTally(scheme, passage)
-    return _SeedTally(scheme, passage)
+def tally(scheme: Scheme, members: Sequence[Member], vocabulary: Vocabulary) -> Outcome:
+    tokens = [token for member in members for token in member.spellings[0].tokens]
+    salt = zlib.crc32(np.array(tokens, dtype="<i8").tobytes())
+    rows, readings = _read(scheme, members, vocabulary, salt)
+    ends = [
+        endings(member.spellings[0], member.candidates and oddities(member.candidates))
+        for member in members
+    ]
+    if len(members) > 1:
+        searched = list(_pooled(scheme, readings, ends))
+    else:
+        searched = list(_alone(scheme, readings[0], ends[0]))
+    found = significance(rows.scores, rows.labels, [each for each, _, _ in searched], salt)
+    _, reading, extent = searched[found.likeliest]
+
+    evidence = np.zeros(len(members[0].spellings[0].tokens), dtype=np.float32)
+    if len(members) == 1:
+        weights = _weights(scheme, reading, Extent(0, 2**31, 1))[reading.tokens]
+        origins, scores = reading.origins[reading.tokens], rows.scores[reading.rows, 0] * weights
+        np.add.at(evidence, origins[origins >= 0], scores[origins >= 0])
+    values = [of[0].identities[0][of[0].passage.is_tested] for of in readings]
+    least_p = scheme.least_p(len(np.unique(np.concatenate(values))))
+    where = extent.start, extent.stop - 1, reading.passage.way.spelling
+    chosen = searched[found.likeliest][0]
+    score = float(chosen.weights @ rows.scores[chosen.rows, 0])
+    return Outcome(found.p_value, score, least_p, *where, evidence)
 
 
-class Tally(ABC):
-    """Takes a passage's windows in any order, so that no one holds all its candidates."""
-
-    def __init__(self, scheme: Scheme, passage: Passage) -> None:
-        self._scheme = scheme
-        self._contexts = passage.contexts(scheme.width)
-        self._seeds = scheme.seeds(self._contexts, np.array(passage.tokens))
-        earlier_uses = _earlier_uses(self._seeds, passage.tokens)
-        self._distinct_values = int((earlier_uses[self._seeds != UNMARKED] == 0).sum())
-        self._weights = _weightings(passage, earlier_uses) * (self._seeds != UNMARKED)
-        self._evidence = np.zeros(len(passage.tokens), dtype=np.float32)
-        self._score = 0.0
-
-    @abstractmethod
-    def add(self, offset: int, candidates: Candidates) -> None: ...
-
-    @abstractmethod
-    def _parts(self) -> Iterable[Floats]:
-        """For each test, [parts, keys]."""
-
-    def outcome(self) -> Outcome:
-        return Outcome(
-            p_value=_best(list(map(permutation_tail, self._parts()))),
-            score=self._score,
-            least_p=self._scheme.least_p(self._distinct_values),
-            evidence=self._evidence * self._weights[0],
-        )
+def _alone(
+    scheme: Scheme, readings: list[_Reading], ends: list[Extent]
+) -> Iterator[tuple[Hypothesis, _Reading, Extent]]:
+    for reading in readings:
+        inner = windows(reading.passage) if reading is readings[0] else []
+        for extent in ends + inner:
+            weights = _weights(scheme, reading, extent)[reading.tokens]
+            prior = extent.chance * reading.passage.chance
+            yield _hypothesis(reading.rows, weights, prior), reading, extent
 
 
-class _SeedTally(Tally):
-    """A part is the log likelihood of all positions that share a seed."""
-
-    def __init__(self, scheme: Scheme, passage: Passage) -> None:
-        super().__init__(scheme, passage)
-        self._salt = zlib.crc32(np.array(passage.tokens, dtype="<i8").tobytes())
-        labels, self._groups = np.unique(self._seeds, return_inverse=True)
-        self._sums = np.zeros((len(self._weights), len(labels), KEYS), dtype=np.float32)
-
-    def add(self, offset: int, candidates: Candidates) -> None:
-        scheme, everywhere = self._scheme, offset + np.arange(len(candidates.ids))
-        is_open = np.exp(candidates.log_probabilities[:, 0]) <= scheme.certainty
-        is_telling = is_open & (self._seeds[everywhere] != UNMARKED)
-        here, top = everywhere[is_telling], candidates.top(scheme.rivals).rows(is_telling)
-        if not here.size:
-            return
-        values = self._decoy_values(self._seeds[here], top.ids)
-        values[..., 0] = scheme.keyed_values(self._contexts[here], top.ids)
-        likelihoods = (1 - scheme.unmarked_share) * scheme.likelihoods(top, values)
-        likelihoods += scheme.unmarked_share * top.probabilities(1)[:, :1]  # [positions, keys]
-        scores = np.log(likelihoods)
-        score = scheme.paper_score(self._contexts[everywhere], candidates)
-        if score is None:
-            score = float((scores[:, 0] - np.log(likelihoods.mean(axis=1))).sum())
-        self._score += score
-
-        scores -= scores.mean(axis=1, keepdims=True)
-        self._evidence[here] = scores[:, 0]
-        order = np.argsort(self._groups[here], kind="stable")
-        groups, starts = np.unique(self._groups[here][order], return_index=True)
-        weighted = (self._weights[:, here, None] * scores)[:, order]
-        self._sums[:, groups] += np.add.reduceat(weighted, starts, axis=1)
-
-    def _parts(self) -> Iterable[Floats]:
-        return self._sums
-
-    def _decoy_values(self, seeds: Ids, ids: Ids) -> NDArray[Any]:
-        """[positions, candidates, ..., keys]. One seed and token always get the same decoys.
-
-        The salt gives each passage decoys of its own, so that their luck averages out.
-        """
-        runs = np.lib.stride_tricks.sliding_window_view(self._scheme.random_values(), KEYS, axis=0)
-        mixed = split_mix(words(seeds) << 32 | self._salt)
-        return runs[split_mix(mixed[:, None] + words(ids)) % len(runs)]
+def _pooled(
+    scheme: Scheme, readings: list[list[_Reading]], ends: list[list[Extent]]
+) -> Iterator[tuple[Hypothesis, _Reading, Extent]]:
+    """One hypothesis for each spelling. A token weighs as its chance of being the assistant's."""
+    for spelling in Spelling:
+        chosen = [_likeliest(of_member, spelling) for of_member in readings]
+        fitting = [one for one in chosen if one.passage.way.spelling == spelling]
+        if not fitting:
+            continue
+        identities = map(np.concatenate, zip(*(one.identities for one in chosen), strict=True))
+        cuts = np.cumsum([len(one.passage.tokens) for one in chosen])[:-1]
+        repeats = np.split(_repeat_weights(scheme, list(identities)), cuts)
+        weights = []
+        for reading, extents, own in zip(chosen, ends, repeats, strict=True):
+            chances = np.zeros_like(own)
+            for extent in extents:
+                chances[reading.passage.first_token_of(extent.start) :] += extent.chance
+            weights.append((own * chances * reading.passage.weights)[reading.tokens])
+        prior = sum(one.passage.chance for one in fitting) / len(chosen)
+        rows = np.concatenate([one.rows for one in chosen])
+        yield _hypothesis(rows, np.concatenate(weights), prior), fitting[0], Extent(0, 1, 1)
 
 
-class _ColourTally(Tally):
-    """Where contexts share a list, only colours are independent. A part is one, with its weight."""
-
-    def __init__(self, scheme: GreenScheme, passage: Passage) -> None:
-        super().__init__(scheme, passage)
-        self._green = scheme
-        self._windows: list[tuple[NDArray[Any], ...]] = []
-
-    def add(self, offset: int, candidates: Candidates) -> None:
-        top = candidates.top(self._green.rivals)
-        slopes = self._green.slopes(top)
-        rows, columns = np.nonzero(abs(slopes) > _SLIGHTEST_SLOPE)  # A colour can be costly.
-        here, ids, slopes = offset + rows, top.ids[rows, columns, None], slopes[rows, columns]
-        labels = self._green.lists.labels(self._contexts[here], ids) << 32 | ids
-        green = self._green.keyed_values(self._contexts[here], ids)[:, 0]
-        self._windows.append((labels[:, 0], green, self._weights[:, here] * slopes))
-        evidence = slopes * (green - np.float32(self._green.lists.green_share))
-        np.add.at(self._evidence, here, evidence)
-        self._score += float(evidence.sum())
-
-    def _parts(self) -> Iterable[Floats]:
-        labels, green, slopes = (
-            np.concatenate(part, -1) for part in zip(*self._windows, strict=True)
-        )
-        _, first, groups = np.unique(labels, return_index=True, return_inverse=True)
-        expected = self._green.lists.green_share * KEYS
-        for row in slopes:
-            weights = np.bincount(groups, row)
-            # Every colour is green under its share of the keys, rounded against the mark.
-            counts = np.where(weights > 0, np.ceil(expected), np.floor(expected))
-            colours = np.arange(KEYS) <= (counts - green[first])[:, None]
-            colours[:, 0] = green[first]
-            yield (colours * weights[:, None]).astype(np.float32)
+def _likeliest(readings: list[_Reading], spelling: Spelling) -> _Reading:
+    fitting = (one for one in readings if one.passage.way.spelling == spelling)
+    return max(fitting, key=lambda one: one.passage.chance, default=readings[0])
 
 
-def _earlier_uses(seeds: Ids, tokens: list[int]) -> Ids:
-    """[tokens]: how often each token has already come with the same seed."""
-    uses: Counter[tuple[int, int]] = Counter()
-    counts = []
-    for pair in zip(seeds.tolist(), tokens, strict=True):
-        counts.append(uses[pair])
-        uses[pair] += 1
-    return np.array(counts, dtype=np.int64)
+def _hypothesis(rows: Ids, weights: Floats, prior: float) -> Hypothesis:
+    return Hypothesis(rows[weights > 0], weights[weights > 0], prior)
 
 
-def _starts(passage: Passage) -> list[int]:
-    """Where each test begins. A person often writes the docstring, and the assistant the rest."""
-    has_docstring = passage.signature_tokens < passage.head_tokens < len(passage.tokens)
-    return [0, passage.head_tokens] if has_docstring else [0]
+def _weights(scheme: Scheme, reading: _Reading, extent: Extent) -> Floats:
+    """[tokens]. No weight depends on the key."""
+    passage = reading.passage
+    inside = slice(passage.first_token_of(extent.start), passage.first_token_of(extent.stop))
+    weights = np.zeros(len(passage.tokens), dtype=np.float32)
+    weights[inside] = _repeat_weights(scheme, [labels[inside] for labels in reading.identities])
+    return weights * passage.weights
 
 
-def _best(p_values: list[float]) -> float:
-    return min(1.0, min(p_values) * len(p_values))
+def _repeat_weights(scheme: Scheme, identities: list[Ids]) -> Floats:
+    uses = earlier_uses(*identities)
+    return np.where(uses < 8, scheme.repeat_weight**uses, 0).astype(np.float32)
 
 
-def _weightings(passage: Passage, earlier_uses: Ids) -> Floats:
-    """[tests, tokens]. No weight depends on the key."""
-    weights = (_REPEAT_WEIGHT ** np.minimum(earlier_uses, 30)).astype(np.float32)
-    weights[: passage.signature_tokens] *= _SIGNATURE_WEIGHT
-    return weights * (np.arange(len(weights)) >= np.array(_starts(passage))[:, None])
+def _read(
+    scheme: Scheme, members: Sequence[Member], vocabulary: Vocabulary, salt: int
+) -> tuple[Rows, list[list[_Reading]]]:
+    """Rows for all spellings of all members. Spellings share a row wherever they agree."""
+    passages = [(n, passage) for n, member in enumerate(members) for passage in member.spellings]
+    bounds = np.cumsum([0] + [len(passage.tokens) for _, passage in passages])
+    contexts = np.concatenate([passage.contexts(scheme.width) for _, passage in passages])
+    tokens = np.concatenate([np.array(passage.tokens, np.int64) for _, passage in passages])
+    origins = [_origins(members[n].spellings[0], passage, vocabulary) for n, passage in passages]
+    owners = np.repeat(np.arange(len(passages)), np.diff(bounds))
+    is_tested = np.concatenate([passage.is_tested for _, passage in passages])
+
+    if members[0].candidates is None:
+        weights = guessed_weights(tokens, owners, vocabulary) * is_tested
+        rows = plain_rows(scheme, contexts, tokens, weights, salt)
+        uses, row_numbers = rows.positions, np.arange(len(rows.positions))
+    else:
+        carried = [
+            _carried_over(members[n], passage, places, vocabulary)
+            for (n, passage), places in zip(passages, origins, strict=True)
+        ]
+        candidates = Candidates(*map(np.concatenate, zip(*carried, strict=True)))
+        places, numbers = np.concatenate(origins), np.array([n for n, _ in passages])[owners]
+        usable = np.flatnonzero((places >= 0) & is_tested)
+        sameness = row_labels(numbers, places, *contexts.T, *candidates.ids.T)[usable]
+        _, first, copies = np.unique(sameness, return_index=True, return_inverse=True)
+        rows = modelled_rows(scheme, contexts[usable[first]], candidates.rows(usable[first]), salt)
+        starts = rows.positions.searchsorted(copies)
+        counts = rows.positions.searchsorted(copies, side="right") - starts
+        uses = usable.repeat(counts)
+        row_numbers = (starts - counts.cumsum() + counts).repeat(counts) + np.arange(len(uses))
+
+    identities = scheme.identities(contexts, tokens, scheme.seeds(contexts, tokens))
+    readings: list[list[_Reading]] = [[] for _ in members]
+    for (n, passage), places, (start, stop) in zip(
+        passages, origins, itertools.pairwise(bounds), strict=True
+    ):
+        own = slice(*uses.searchsorted([start, stop]))
+        labels = [labels[start:stop] for labels in identities]
+        readings[n].append(_Reading(passage, labels, row_numbers[own], uses[own] - start, places))
+    return rows, readings
+
+
+def _origins(as_is: Passage, other: Passage, vocabulary: Vocabulary) -> Ids:
+    """[other's tokens]: the token in the text as it is that each stands for, or -1."""
+    if other is as_is:
+        return np.arange(len(other.tokens))
+    expected = vocabulary.respelled(np.array(as_is.tokens, dtype=np.int64), other.way).tolist()
+    places = {pair: n for n, pair in enumerate(zip(_landmarks(as_is), expected, strict=True))}
+    pairs = zip(_landmarks(other), other.tokens, strict=True)
+    return np.array([places.pop(pair, -1) for pair in pairs], dtype=np.int64)
+
+
+def _landmarks(passage: Passage) -> list[int]:
+    """For each token, the characters before it that no respelling changes."""
+    text = passage.text
+    if passage.way.spelling == Spelling.JSON:
+        text = _ESCAPE.sub(lambda escape: "  " if escape[1] in "nt" else escape[0], text)
+    is_solid = ~np.isin(np.frombuffer(text.encode("utf-32-le"), dtype=np.uint32), _BLANKS)
+    return np.concatenate([[0], is_solid.cumsum()])[list(passage.starts)].tolist()
+
+
+def _carried_over(member: Member, to: Passage, origins: Ids, vocabulary: Vocabulary) -> Candidates:
+    """The scorer's view of the text as it is serves for every spelling, so it runs only once."""
+    assert member.candidates is not None
+    if to is member.spellings[0]:
+        return member.candidates
+    ids, log_probabilities = member.candidates.rows(origins)
+    return Candidates(vocabulary.respelled(ids, to.way), log_probabilities)

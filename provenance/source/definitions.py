@@ -39,13 +39,25 @@ class Definition(NamedTuple):
 
 def find_definitions(source: bytes) -> list[Definition]:
     """Every function and class, in the order of their first lines."""
-    lines = source.split(b"\n")
-    _check_nesting(lines)
-    root = Parser(_PYTHON).parse(source).root_node
+    root = _parse(source)
     parsed = {found.row: found for found in map(_describe, _intact_definitions(root))}
+    return sorted((_repair(parsed, source) if root.has_error else parsed).values())
+
+
+def sound_definitions(source: bytes) -> list[Definition] | None:
+    """None unless all of it parses."""
+    root = _parse(source)
     if root.has_error:
-        parsed = _repair(parsed, source, lines)
-    return sorted(parsed.values())
+        return None
+    return sorted(
+        {found.row: found for found in map(_describe, _intact_definitions(root))}.values()
+    )
+
+
+def _parse(source: bytes) -> Node:
+    if source.count(b"\n") > MAX_NESTING:
+        _check_nesting(source.split(b"\n"))
+    return Parser(_PYTHON).parse(source).root_node
 
 
 def _indent(line: bytes) -> int:
@@ -97,15 +109,13 @@ def _docstring(definition: Node) -> Node | None:
     return None
 
 
-def _repair(
-    parsed: dict[int, Definition], source: bytes, lines: list[bytes]
-) -> dict[int, Definition]:
+def _repair(parsed: dict[int, Definition], source: bytes) -> dict[int, Definition]:
     """Bound by indentation what the parser lost.
 
     One open bracket makes tree-sitter swallow every function below it, and a merge
     marker makes it end a function early.
     """
-    repaired = {}
+    repaired, lines = {}, source.split(b"\n")
     for row, end_row, header in _indented_blocks(source, lines):
         found = parsed.get(row)
         if found is None or found.end_row < end_row:

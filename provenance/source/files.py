@@ -11,6 +11,7 @@ from provenance.source.spans import Span, find_spans
 
 MAX_SOURCE_BYTES = 2 * 2**20
 MAX_NOTEBOOK_BYTES = 32 * 2**20
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _SHEBANG = re.compile(rb"(\xef\xbb\xbf)?#!.*\b(python|pypy|uv run)")
 
 
@@ -38,7 +39,7 @@ def decode_source(data: bytes) -> str:
     """As Python would, with LF line ends."""
     _check_size(len(data), MAX_SOURCE_BYTES)
     try:
-        encoding, _ = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)
+        encoding, _ = tokenize.detect_encoding((line[0] for line in _LINE.finditer(data)).__next__)
         return _with_lf(data.decode(encoding))
     except (SyntaxError, UnicodeError, LookupError) as error:
         raise UnusableSourceError(f"cannot be decoded: {error}") from error
@@ -49,11 +50,12 @@ def text_spans(text: str, cell: int | None = None) -> list[Span]:
     _check_size(len(text), MAX_SOURCE_BYTES)
     if "\0" in text:
         raise UnusableSourceError("holds NUL bytes, so it is not Python source")
-    return find_spans(_with_lf(text.removeprefix("\ufeff")).encode(errors="replace"), cell)
+    sound = text.removeprefix("\ufeff").encode(errors="replace").decode()  # No lone surrogates.
+    return find_spans(_with_lf(sound), cell)
 
 
 def _with_lf(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _check_size(size: int, limit: int) -> None:

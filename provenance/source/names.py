@@ -1,5 +1,6 @@
 """What a file's name says about it."""
 
+import functools
 import os
 
 SOURCE_SUFFIXES = (".py", ".pyi", ".pyw")
@@ -10,6 +11,7 @@ NOT_PYTHON = "not Python source"
 SYMBOLIC_LINK = "a symbolic link"
 
 
+@functools.lru_cache(4096)
 def may_be_python(path: str) -> bool:
     """A file without a suffix still needs a Python shebang."""
     return suffix(path) in (*SOURCE_SUFFIXES, NOTEBOOK_SUFFIX, "")

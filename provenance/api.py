@@ -1,0 +1,70 @@
+"""The Python interface. Everything else in the package may change."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from provenance.analysis.analyser import Analyser
+from provenance.analysis.setup import Setup
+from provenance.config.settings import load_settings
+from provenance.errors import ProvenanceError, UnusableSourceError
+from provenance.findings import Finding, Pool, Report, Verdict
+from provenance.git.repository import Repository
+from provenance.jobs.check import check, check_spans
+from provenance.jobs.examination import Job
+from provenance.jobs.scan import Range, scan
+from provenance.reports.as_json import report_object
+from provenance.source.files import text_spans
+
+__all__ = ["Detector", "Finding", "Pool", "ProvenanceError", "Report", "Verdict", "as_json", "load"]
+
+AnyPath = str | os.PathLike[str]
+
+
+class Detector:
+    """Made by `load`. It scores in this process, and keeps the model once it has needed it."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+
+    def check_source(self, source: str, path: str = "<source>") -> Report:
+        try:
+            spans = text_spans(source)
+        except UnusableSourceError as error:
+            raise ProvenanceError(f"{path}: {error}") from error
+        return replace(check_spans(((path, span) for span in spans), self._job), files=1)
+
+    def check(self, path: AnyPath, *more: AnyPath) -> Report:
+        return check([os.fspath(each) for each in (path, *more)], self._job)
+
+    def scan(
+        self,
+        repository: AnyPath = ".",
+        revisions: str = "HEAD",
+        *,
+        paths: Sequence[str] = (),
+        since: str | None = None,
+    ) -> Report:
+        with Repository(Path(repository)) as opened:
+            return scan(opened, Range(revisions.split(), paths, since), self._job)
+
+
+def load(
+    config: AnyPath | None = None,
+    *,
+    device: str = "auto",
+    download: bool = False,
+    use_cache: bool = True,
+    exhaustive: bool = False,
+) -> Detector:
+    """Settings and keys are found as the command line finds them."""
+    settings = load_settings(Path(config) if config else None, Path())
+    analyser = Analyser(Setup.find(settings, device, download, use_cache))
+    return Detector(Job(analyser, settings, may_screen=not exhaustive, use_cache=use_cache))
+
+
+def as_json(report: Report, *, show_all: bool = False) -> dict[str, Any]:
+    """What `--format json` prints."""
+    return report_object(report, show_all)

@@ -1,0 +1,90 @@
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from provenance.cli.terminal import as_json_text, print_json, progress_bar
+from provenance.config.folders import write_atomically
+from provenance.config.keys import NoKeyError, find_key
+from provenance.config.settings import Profile, Settings, load_settings, parse_profile
+from provenance.errors import ProvenanceError
+from provenance.escaping import printable
+from provenance.evaluation.charts import draw_charts
+from provenance.evaluation.edits import EDITS
+from provenance.evaluation.experiment import Experiment, Plan
+from provenance.evaluation.results import table_lines, tables
+from provenance.evaluation.tasks import Task, read_tasks, with_samples
+from provenance.schemes.key_formats import KEY_FORMATS
+
+_OVERRIDES = ("generator", "model", "scorer", "gamma", "delta", "rng")
+
+
+def run(arguments: Namespace) -> int:
+    tasks = read_tasks(arguments.data)
+    tasks = with_samples(tasks, arguments.samples) if arguments.samples else tasks
+    tasks = tasks[arguments.start - 1 :][: arguments.limit]
+    settings, profile = _profile(arguments)
+    temperatures = arguments.temperature or [None]
+    if len(temperatures) > 1 and any(task.marked is not None for task in tasks):
+        raise ProvenanceError("given samples have one temperature. Name only that one.")
+    plan = _plan(arguments, settings)
+    experiment = Experiment(profile, _key(profile, tasks), plan, progress_bar)
+    plan.folder.mkdir(parents=True, exist_ok=True)
+    comparisons = [one for value in temperatures for one in experiment.run(tasks, value)]
+    if not comparisons:
+        raise ProvenanceError("no sample can be tested: each needs 16 tokens or more.")
+
+    found = tables(comparisons, settings.false_alarm_rate)
+    charts = [chart.name for chart in draw_charts(comparisons, plan.folder)]
+    results = {"profile": profile.given(*_OVERRIDES), "tables": found, "charts": charts}
+    write_atomically(plan.folder / "results.json", as_json_text(results))
+    if arguments.format == "json":
+        print_json(results)
+        return 0
+    for table in found:
+        print(*table_lines(table), "", sep="\n")
+    print("Percent, with 95% intervals. Own: at the threshold that the detector itself states.")
+    print(f"results.json, {', '.join(charts)} and samples are in {printable(str(plan.folder))}.")
+    return 0
+
+
+def _profile(arguments: Namespace) -> tuple[Settings, Profile]:
+    """The configured one with the options' changes, or one from the options alone."""
+    changes = {
+        name: value for name in _OVERRIDES if (value := getattr(arguments, name)) is not None
+    }
+    if {"generator", "model"} <= changes.keys() and not (arguments.config or arguments.watermark):
+        settings, values = Settings(()), changes
+    else:
+        settings = load_settings(arguments.config, Path())
+        known = vars(settings.profile(arguments.watermark)) | changes
+        values = {
+            name.replace("_", "-"): value for name, value in known.items() if value is not None
+        }
+    for temperature in arguments.temperature or ():
+        parse_profile(values | {"temperature": temperature}, Path("the options"))
+    profile = parse_profile(values, Path("the options"))
+    return settings, replace(profile, rng=profile.rng or "cpu")
+
+
+def _key(profile: Profile, tasks: list[Task]) -> str:
+    try:
+        return find_key(profile)
+    except NoKeyError:
+        if any(task.marked is not None for task in tasks):
+            raise
+        return KEY_FORMATS[profile.preset.key_format].public(0)
+
+
+def _plan(arguments: Namespace, settings: Settings) -> Plan:
+    edits = EDITS if "all" in arguments.edits else dict.fromkeys(["none", *arguments.edits])
+    return Plan(
+        arguments.ask,
+        [f"{word} prompt" for word in dict.fromkeys(arguments.prompts)],
+        list(edits),
+        arguments.max_tokens,
+        arguments.other_keys,
+        arguments.output,
+        arguments.device,
+        settings.dtype,
+        arguments.download,
+    )

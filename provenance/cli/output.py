@@ -1,0 +1,63 @@
+"""Writing a report in the format that was asked for."""
+
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from provenance.cli.failures import ERROR
+from provenance.cli.terminal import as_json_text, print_lines, print_text
+from provenance.config.folders import write_atomically
+from provenance.errors import ProvenanceError
+from provenance.escaping import line_start
+from provenance.findings import Report
+from provenance.jobs.examination import Job
+from provenance.reports.text import closing_lines, report_lines
+
+
+def require_writable(output: Path | None) -> None:
+    """Before the work, which can take hours."""
+    if output and output.is_dir():
+        raise ProvenanceError(f"{output} is a folder. Name a file to write.")
+    if output and not os.access(output if output.exists() else output.parent, os.W_OK):
+        raise ProvenanceError(f"cannot write {output}. Check that its folder exists and is yours.")
+
+
+def deliver(report: Report, arguments: Namespace, job: Job) -> int:
+    """Gives the exit status."""
+    if arguments.output:
+        write_atomically(arguments.output, _rendered(report, arguments, job))
+        print(*closing_lines(report), sep="\n", file=sys.stderr)
+    elif arguments.format == "text":
+        print_lines(report_lines(report, arguments.all))
+    else:
+        print_text(_rendered(report, arguments, job))
+    for name, reason in report.failures:
+        print(f"provenance: error: {line_start(f'{name}: {reason}')}", file=sys.stderr)
+    if report.failures:
+        return ERROR
+    return int(report.is_watermarked and not arguments.exit_zero)
+
+
+def _rendered(report: Report, arguments: Namespace, job: Job) -> str:
+    match arguments.format:
+        case "text":
+            return "".join(f"{line.plain}\n" for line in report_lines(report, arguments.all))
+        case "json":
+            from provenance.reports.as_json import report_object
+
+            return as_json_text(report_object(report, arguments.all))
+        case "html":
+            from provenance.reports.html import report_page
+
+            explain = job.measurer.explain if arguments.token_colours else None
+            return report_page(report, arguments.all, explain)
+    from provenance.git.worktree import top_of
+    from provenance.reports import agent_trace, github, sarif
+    from provenance.reports.alerts import Checkout
+
+    checkout = Checkout(top_of(Path()) if report.paths_are_as_named else None)
+    if arguments.format == "github":
+        return "".join(f"{line}\n" for line in github.workflow_commands(report, checkout))
+    build = sarif.sarif_log if arguments.format == "sarif" else agent_trace.trace_record
+    return as_json_text(build(report, checkout))

@@ -1,0 +1,150 @@
+"""Sharing passages among workers, and giving a dead worker's to the others."""
+
+import logging
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+
+from provenance.analysis.scorers import Scorers
+from provenance.cluster.worker import Worker
+from provenance.errors import ProvenanceError
+from provenance.models.batches import Window
+from provenance.models.files import ModelFiles
+from provenance.schemes.scheme import Candidates
+from provenance.scoring.passage import Passage
+
+os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+try:
+    import ray
+except ImportError as error:
+    raise ProvenanceError('--ray needs the extra: in a clone, run pip install ".[ray]"') from error
+
+_CPUS_A_WORKER = 4
+_MOST_PASSAGES = 128
+_TRIES = 3
+_PATIENCE_SECONDS = 300
+_DEATHS = (
+    ray.exceptions.RayActorError,
+    ray.exceptions.OutOfMemoryError,
+    ray.exceptions.ObjectLostError,
+)
+
+
+@contextmanager
+def connect(address: str, workers: int | None, download: bool) -> Iterator["ClusterScorers"]:
+    # The processes of a local cluster inherit our environment.
+    keys = {name: os.environ.pop(name) for name in list(os.environ) if "PROVENANCE_KEY" in name}
+    try:
+        try:
+            ray.init(
+                address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False
+            )
+        except (OSError, ValueError, RuntimeError) as error:
+            raise ProvenanceError(f"cannot reach Ray at {address}: {error}") from error
+        yield ClusterScorers(workers, download)
+    finally:
+        ray.shutdown()
+        os.environ.update(keys)
+
+
+class ClusterScorers(Scorers):
+    """A worker for each GPU, or else for every four CPUs of a node."""
+
+    def __init__(self, workers: int | None, download: bool) -> None:
+        super().__init__()
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        cpus, gpus = ([int(node.get(kind, 0)) for node in nodes] for kind in ("CPU", "GPU"))
+        if not any(cpus):
+            raise ProvenanceError("the Ray cluster has no CPUs for workers. Add a node.")
+        usual = sum(gpus) or sum(max(count // _CPUS_A_WORKER, 1) for count in cpus if count)
+        self.workers = workers or usual
+        self.lost: list[str] = []
+        self._download = download
+        self._gpus = min(sum(gpus) / self.workers, 1)
+        self._threads = max(min(sum(cpus) // self.workers, max(cpus), _CPUS_A_WORKER), 1)
+
+    def load(self, files: ModelFiles, device: str, dtype: str) -> "_Fleet":
+        # A share is reserved for each model that may be loaded, so that none waits for ever.
+        actor: Any = ray.remote(Worker).options(
+            num_cpus=0,
+            num_gpus=0 if device == "cpu" else self._gpus / self.most_loaded,
+            scheduling_strategy="SPREAD",
+            runtime_env={"env_vars": {"OMP_NUM_THREADS": str(self._threads)}},
+        )
+        return _Fleet(
+            lambda: actor.remote(files.name, device, dtype, self._download), self.workers, self.lost
+        )
+
+
+class _Hand(NamedTuple):
+    actor: Any
+    name: Any
+    """A reference to it."""
+
+    def __str__(self) -> str:
+        with suppress(ray.exceptions.RayError):
+            return f"the worker in {ray.get(self.name, timeout=1)}"
+        return "a worker that was still starting"
+
+
+class _Share(NamedTuple):
+    indices: Sequence[int]
+    deaths: int = 0
+
+
+class _Fleet:
+    device = "a Ray cluster"
+
+    def __init__(self, start: Callable[[], Any], workers: int, lost: list[str]) -> None:
+        self._start, self._lost = start, lost
+        self._idle = [self._hire() for _ in range(workers)]
+
+    def predict(
+        self, passages: Sequence[Passage], checkpoint: Callable[[], object], candidates: int
+    ) -> Iterator[tuple[Window, Candidates]]:
+        size = min(len(passages) // (4 * len(self._idle)) + 1, _MOST_PASSAGES)
+        indices = range(len(passages))
+        waiting = deque(_Share(indices[start : start + size]) for start in indices[::size])
+        running: dict[Any, tuple[_Hand, _Share]] = {}
+        while waiting or running:
+            while waiting and self._idle:
+                hand, share = self._idle.pop(), waiting.popleft()
+                bare = [Passage(passages[at].context, passages[at].tokens) for at in share.indices]
+                running[hand.actor.predict.remote(bare, candidates)] = hand, share
+            done = self._next_done(running)
+            hand, share = running.pop(done)
+            try:
+                results = ray.get(done)
+            except _DEATHS as error:
+                self._replace(hand, share, error)
+                waiting.appendleft(share._replace(deaths=share.deaths + 1))
+                continue
+            if isinstance(results, str):
+                raise ProvenanceError(f"{hand} failed: {results}")
+            self._idle.append(hand)
+            checkpoint()
+            for window, found in results:
+                yield window._replace(passage=share.indices[window.passage]), found
+
+    def _next_done(self, running: dict[Any, tuple[_Hand, _Share]]) -> Any:
+        while not (done := ray.wait(list(running), timeout=_PATIENCE_SECONDS)[0]):
+            if not ray.wait([hand.name for hand, _ in running.values()], timeout=0)[0]:
+                raise ProvenanceError("Ray does not start our workers. See `ray status`.")
+        return done[0]
+
+    def _hire(self) -> _Hand:
+        actor = self._start()
+        return _Hand(actor, actor.name.remote())
+
+    def _replace(self, hand: _Hand, share: _Share, error: Exception) -> None:
+        self._lost.append(str(hand))
+        if share.deaths + 1 == _TRIES:
+            raise ProvenanceError(
+                f"Ray's workers keep dying, the last being {hand}. Check that each node has "
+                "provenance and enough memory. The results so far are in the cache."
+            ) from error
+        logging.getLogger(__name__).warning("%s died, and another takes over its work", hand)
+        ray.kill(hand.actor)
+        self._idle.insert(0, self._hire())

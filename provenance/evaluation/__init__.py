@@ -1,0 +1,1 @@
+"""What `provenance eval` does: make marked samples, edit them, and compare detectors."""

@@ -1,0 +1,90 @@
+"""A text as each detector gets to see it, under one condition."""
+
+import ast
+import warnings
+from bisect import bisect_left
+from dataclasses import replace
+from random import Random
+from typing import NamedTuple
+
+from tokenizers import Tokenizer
+
+from provenance.evaluation.asking import Question
+from provenance.evaluation.edits import EDITS
+from provenance.evidence import Excerpt
+from provenance.scoring.passage import (
+    FEWEST_TOKENS,
+    GENERIC_PROMPT,
+    Passage,
+    spelled_passages,
+    with_context,
+)
+from provenance.source.files import text_spans
+
+WITH_PROMPT, WITHOUT_PROMPT = "with prompt", "without prompt"
+
+
+class Trial(NamedTuple):
+    theirs: Passage
+    """For the published detectors, which are told where generation began."""
+    ours: list[Passage]
+    """In each spelling."""
+
+
+def edit_condition(edit: str) -> str:
+    return "in a file" if edit == "none" else f"edit: {edit}"
+
+
+class Trials:
+    """Each method gives None for a text that cannot be tested so."""
+
+    def __init__(self, tokenizer: Tokenizer, context_tokens: int) -> None:
+        self._tokenizer, self._context_tokens = tokenizer, context_tokens
+        # A chat template's special tokens must be read as such.
+        self._for_prompts = Tokenizer.from_str(tokenizer.to_str())
+
+    def as_written(self, question: Question, text: str, condition: str) -> Trial | None:
+        passage = self._after(question.prompt, text)
+        if len(passage.tokens) < FEWEST_TOKENS:
+            return None
+        if condition == WITH_PROMPT:
+            return Trial(passage, [passage])
+        generic = question.task.generic_prompt
+        theirs, ours = (
+            replace(passage, context=self._tokenizer.encode(prompt).ids)
+            for prompt in (generic, GENERIC_PROMPT if question.task.is_code else generic)
+        )
+        return Trial(theirs, [ours])
+
+    def in_file(self, question: Question, text: str, edit: str) -> Trial | None:
+        """Ours gets what `check` would: the function, and the file above it."""
+        task, source = question.task, question.in_file(text).rstrip() + "\n"
+        if not _parses(source) or not self.as_written(question, text, WITH_PROMPT):
+            return None
+        with warnings.catch_warnings(action="ignore"):
+            spans = text_spans(EDITS[edit](source, Random(task.name)))
+        functions = [span for span in spans if span.shape.is_function and not span.shape.is_nested]
+        if not functions:
+            return None
+        excerpt = functions[-1 if task.given else 0].excerpt
+        [[as_is, *others]] = spelled_passages([excerpt], self._tokenizer)
+        lines = (excerpt.indentation + excerpt.text).split("\n")
+        written = lines[excerpt.head_lines :] if task.given else lines
+        theirs = self._after(task.generic_prompt.rstrip("\n"), "\n" + "\n".join(written or lines))
+        return Trial(theirs, [with_context(as_is, self._tokenizer, self._context_tokens), *others])
+
+    def _after(self, prompt: str, text: str) -> Passage:
+        encoding = self._tokenizer.encode(text, add_special_tokens=False)
+        context = self._for_prompts.encode(prompt or "\n").ids
+        starts = [start for start, _ in encoding.offsets]
+        end = bisect_left(starts, len(text.rstrip()))
+        return Passage(context, encoding.ids[:end], starts[:end], Excerpt("\n", text), text)
+
+
+def _parses(source: str) -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True

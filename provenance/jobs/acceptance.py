@@ -1,0 +1,42 @@
+"""Choosing the entries of a baseline."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from provenance.baseline import Entry, from_baseline
+from provenance.findings import Member, Report
+from provenance.git.repository import Repository
+from provenance.jobs.check import check
+from provenance.jobs.examination import Job
+from provenance.jobs.scan import Range, scan
+
+
+def accept_flags(paths: Sequence[str], history: bool, job: Job, file: Path) -> dict[str, Entry]:
+    """The job's baseline, less what is stale, and with all that is flagged now."""
+    entries = dict(job.baseline)
+
+    def settle(examine: Callable[[Job], Report], top: Path) -> set[Entry]:
+        # Accepting code changes the pools and versions that remain, which can raise new flags.
+        while True:
+            report = examine(replace(job, baseline=entries))
+            new = {it.fingerprint: it.place for it in _flagged(report)}
+            if new.keys() <= entries.keys():
+                return set(report.stale_baseline)
+            for fingerprint, place in new.items():
+                path = from_baseline(top / place.path, file)
+                entries.setdefault(fingerprint, Entry(fingerprint, path, place.name))
+
+    stale = settle(lambda job: check(paths, job, file.parent), Path())
+    if history:
+        with Repository(Path()) as repository:
+            commits = Range(pathspecs=() if list(paths) == ["."] else paths)
+            stale &= settle(lambda job: scan(repository, commits, job), repository.top())
+    return {fingerprint: entry for fingerprint, entry in entries.items() if entry not in stale}
+
+
+def _flagged(report: Report) -> Iterator[Member]:
+    yield from (Member(found.place, found.fingerprint) for found in report.flags)
+    # A pool that a flagged function explains gets another look once that is accepted.
+    for pool in report.flagged_pools if not report.flags else ():
+        yield from pool.members

@@ -1,0 +1,65 @@
+"""How often one key flags code that is known to be unmarked."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from provenance.evidence import Evidence
+from provenance.git.history import History
+from provenance.git.repository import Repository
+from provenance.jobs.examination import Job
+from provenance.jobs.measuring import Measuring
+from provenance.jobs.texts import Texts
+from provenance.schemes.tails import binomial_tail
+from provenance.source.units import Unit
+
+MOST_FUNCTIONS = 5000
+_CONVINCING = 0.01
+_LOOSER = 10
+
+
+class Level(NamedTuple):
+    level: float
+    flagged: int
+    expected: float
+
+
+class Calibration(NamedTuple):
+    functions: int
+    levels: list[Level]
+    """The false-alarm rate, and a looser one at which there is more to count."""
+    factor: float
+    """What p-values must be multiplied by. It is 1 unless the excess is more than chance."""
+
+
+def measure_history(repository: Repository, revisions: Sequence[str], job: Job) -> list[Evidence]:
+    """The first version of each function, since its others would count the same idioms again."""
+    history = History(repository, revisions)
+    with Texts() as texts:
+        firsts: dict[int | None, Unit] = {}
+        with job.stage("Reading commits", len(history.commits)) as advance:
+            for versions in history.walk():
+                for unit, excerpts in versions:
+                    if not (unit.is_nested or unit.addition or unit.lineage in firsts):
+                        firsts[unit.lineage] = texts.keep(unit, excerpts)
+                advance(1)
+        # Fingerprints are as good as random, and the same in every run.
+        chosen = set(sorted(firsts.values(), key=lambda unit: unit.fingerprint)[:MOST_FUNCTIONS])
+        measuring = Measuring(job.measurer, texts, job.stage)
+        measure = measuring.after_screen if job.may_screen else measuring.in_full
+        return list(measure([unit] for unit in firsts.values() if unit in chosen).values())
+
+
+def calibrate(evidence: Sequence[Evidence], rate: float) -> Calibration:
+    p_values = [it.p_value for it in evidence if it.least_p <= rate]
+    levels = [
+        Level(level, sum(p <= level for p in p_values), level * len(p_values))
+        for level in (rate, rate * _LOOSER)
+        if level < 1
+    ]
+    excesses = [
+        flagged / expected
+        for level, flagged, expected in levels
+        if flagged and binomial_tail(flagged, len(p_values), level) <= _CONVINCING / len(levels)
+    ]
+    return Calibration(len(p_values), levels, math.ceil(10 * max(excesses, default=1)) / 10)

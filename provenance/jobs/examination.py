@@ -1,0 +1,138 @@
+"""From units to a report. `check`, `scan` and the hook differ only in how they find the units."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from provenance.baseline import Entry
+from provenance.config.patterns import Patterns
+from provenance.config.settings import Settings
+from provenance.evidence import PATIENT, Caller, Evidence, Measurer
+from provenance.findings import Finding, Ignored, Member, Past, Pool, Report, Verdict
+from provenance.jobs.measuring import Group, Measuring, name_of
+from provenance.jobs.pools import Grouping, groupings
+from provenance.jobs.progress import Stage, no_progress
+from provenance.jobs.texts import Texts
+from provenance.jobs.verdicts import Judged, judge
+from provenance.source.units import Unit
+
+BULK_CHARACTERS = 100_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """How to examine, whatever the code comes from."""
+
+    measurer: Measurer
+    settings: Settings
+    stage: Stage = no_progress
+    caller: Caller = PATIENT
+    may_screen: bool = True
+    honours_ignores: bool = True
+    use_cache: bool = True
+    workers: int = 1
+    baseline: Mapping[str, Entry] = field(default_factory=dict)
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        return Patterns(self.settings)
+
+
+def examine(
+    units: Sequence[Unit],
+    texts: Texts,
+    job: Job,
+    past_of: Callable[[Unit], Past | None] = lambda _: None,
+    is_newly_ignored: Callable[[Unit], bool] = lambda _: False,
+) -> Report:
+    rate = job.settings.false_alarm_rate
+    measuring = Measuring(job.measurer, texts, job.stage, job.caller, job.workers)
+    examined: list[Unit] = []
+    ignored: defaultdict[object, list[Unit]] = defaultdict(list)
+    baselined = 0
+    for unit in units:
+        if unit.ignore_reason is not None and job.honours_ignores:
+            ignored[unit if unit.lineage is None else (unit.place.repository, unit.lineage)] += [
+                unit
+            ]
+        elif unit.fingerprint in job.baseline:
+            baselined += 1
+        else:
+            examined.append(unit)
+
+    is_bulk = job.may_screen and sum(unit.characters for unit in units) > BULK_CHARACTERS
+    measure = measuring.after_screen if is_bulk else measuring.in_full
+    pools = groupings(examined)
+    evidence = measure(_in_order(examined, pools))
+    named = [(unit, evidence.get(name_of([unit]))) for unit in examined]
+    unexamined = [unit.place for unit, found in named if not found]
+    by_group = [(pool, [evidence.get(name_of(group)) for group in pool.groups]) for pool in pools]
+    finished = [(pool, list(filter(None, found))) for pool, found in by_group if all(found)]
+    judged, pooled = judge(
+        ((unit, found) for unit, found in named if found),
+        finished,
+        rate,
+        unfinished=len(unexamined) + len(pools) - len(finished),
+    )
+
+    edits = [one for one in judged if one.unit.addition]
+    wholes = measure([[one.unit] for one in edits if not one.verdict.is_flag], whole=True)
+    wholes |= measuring.in_full([[one.unit] for one in edits if one.verdict.is_flag], whole=True)
+    findings = list(_findings(judged, wholes, measuring, rate, past_of))
+    findings.sort(key=lambda found: found.place.order)
+
+    by_place = {(unit.place, unit.fingerprint): unit for unit in examined}
+    pooled = [
+        _with_pasts(pool, lambda it: past_of(by_place[it[:2]])) if pool.verdict.is_flag else pool
+        for pool in pooled
+    ]
+
+    silenced = measure([[unit] for versions in ignored.values() for unit in versions])
+    notes = [
+        _ignored(versions, silenced, rate, is_newly_ignored(versions[-1]))
+        for versions in ignored.values()
+    ]
+    return Report(findings, rate, pooled, ignored=notes, unexamined=unexamined, baselined=baselined)
+
+
+def _in_order(units: list[Unit], pools: list[Grouping]) -> Iterator[Group]:
+    """Each group comes after its last member, so that work on a text is shared."""
+    ranks = {id(unit): rank for rank, unit in enumerate(units)}
+    groups: list[Group] = [[unit] for unit in units]
+    groups += (group for pool in pools for group in pool.groups)
+    return iter(sorted(groups, key=lambda group: ranks[id(group[-1])]))
+
+
+def _findings(
+    judged: list[Judged],
+    wholes: dict[str, Evidence],
+    measuring: Measuring,
+    rate: float,
+    past_of: Callable[[Unit], Past | None],
+) -> Iterator[Finding]:
+    for one in judged:
+        whole = wholes.get(name_of([one.unit], whole=True)) if one.unit.addition else None
+        if one.verdict == Verdict.TOO_SHORT and whole and whole.least_p <= rate:
+            one = one._replace(verdict=Verdict.NOT_DETECTED)  # It is the edit that is too short.
+        if one.verdict == Verdict.TOO_SHORT and not one.unit.place.is_function:
+            continue  # Nobody needs a line about each lone import.
+        past = past_of(one.unit)
+        yield one.finding(whole)._replace(
+            past=past and past._replace(versions=one.versions),
+            excerpt=measuring.texts.of(one.unit).whole if one.verdict.is_flag else None,
+        )
+
+
+def _with_pasts(pool: Pool, pasts: Callable[[Member], Past | None]) -> Pool:
+    return pool._replace(members=[member._replace(past=pasts(member)) for member in pool.members])
+
+
+def _ignored(
+    versions: list[Unit], evidence: dict[str, Evidence], rate: float, is_new: bool
+) -> Ignored:
+    found = [evidence.get(name_of([unit])) for unit in versions]
+    # An edit says nothing about the lines that the comment may be there for.
+    is_stale = not versions[0].addition and all(one and one.p_value > rate for one in found)
+    place = versions[-1].place
+    return Ignored(place, versions[0].ignore_reason or "", is_stale, is_new)

@@ -1,0 +1,82 @@
+"""Getting evidence for many groups of units: from the cache, the screen or the full test."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+from provenance.evidence import PATIENT, Caller, Evidence, Measurer, subject_name
+from provenance.jobs.progress import OutOfTimeError, Stage, no_progress
+from provenance.jobs.texts import Texts
+from provenance.source.units import Unit
+
+_CHARACTERS_AT_ONCE = 2**18
+
+Item = TypeVar("Item")
+Group = Sequence[Unit]
+
+
+def name_of(group: Group, whole: bool = False) -> str:
+    return subject_name([unit.whole_digest if whole else unit.digest for unit in group])
+
+
+@dataclass(frozen=True)
+class Measuring:
+    """Results are by the name of their group, and complete unless the caller runs out of time."""
+
+    measurer: Measurer
+    texts: Texts
+    stage: Stage = no_progress
+    caller: Caller = PATIENT
+    workers: int = 1
+
+    def in_full(self, groups: Iterable[Group], whole: bool = False) -> dict[str, Evidence]:
+        return self._all({name_of(group, whole): group for group in groups}, whole, screen=False)
+
+    def after_screen(self, groups: Iterable[Group], whole: bool = False) -> dict[str, Evidence]:
+        """A group that passes takes all its members along: they are where a mark is likeliest."""
+        named = {name_of(group, whole): group for group in groups}
+        rough = self._all(named, whole, screen=True)
+        passed = [named[name] for name, evidence in rough.items() if not evidence.screened]
+        members = {name_of([unit], whole) for group in passed for unit in group}
+        chosen = {
+            name: group
+            for name, group in named.items()
+            if name in rough and (name in members or not rough[name].screened)
+        }
+        dismissed = {name: evidence for name, evidence in rough.items() if name not in chosen}
+        return dismissed | self._all(chosen, whole, screen=False)
+
+    def _all(self, named: dict[str, Group], whole: bool, screen: bool) -> dict[str, Evidence]:
+        results: dict[str, Evidence] = {}
+        with suppress(OutOfTimeError):
+            recalled = self.measurer.recall(list(named), self.caller, screen) if named else []
+            results |= {name: found for name, found in zip(named, recalled, strict=True) if found}
+            sizes = {name: _size(group) for name, group in named.items() if name not in results}
+            with self.stage("Screening" if screen else "Scoring", sum(sizes.values())) as advance:
+                for chunk in chunks(sizes, sizes.__getitem__, _CHARACTERS_AT_ONCE * self.workers):
+                    units = {unit for name in chunk for unit in named[name]}
+                    texts = {unit: self.texts.of(unit)[whole] for unit in units}
+                    subjects = [[texts[unit] for unit in named[name]] for name in chunk]
+                    for index, evidence in self.measurer.measure(subjects, self.caller, screen):
+                        results[chunk[index]] = evidence
+                        advance(sizes[chunk[index]])
+        return results
+
+
+def _size(group: Group) -> int:
+    """A pool needs no pass of the model of its own."""
+    return sum(unit.characters for unit in group) // (1 if len(group) == 1 else 4) + 1
+
+
+def chunks(items: Iterable[Item], size: Callable[[Item], int], full: int) -> Iterator[list[Item]]:
+    chunk: list[Item] = []
+    filled = 0
+    for item in items:
+        chunk.append(item)
+        filled += size(item)
+        if filled >= full:
+            yield chunk
+            chunk, filled = [], 0
+    if chunk:
+        yield chunk

@@ -1,0 +1,16 @@
+"""How a job tells of its progress."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+
+Advance = Callable[[int], object]
+Stage = Callable[[str, int], AbstractContextManager[Advance]]
+"""Opens a progress bar, given its title and total."""
+
+
+def no_progress(title: str, total: int) -> AbstractContextManager[Advance]:
+    return nullcontext(lambda _: None)
+
+
+class OutOfTimeError(Exception):
+    """Raised by a caller's checkpoint to settle for the results so far."""

@@ -1,0 +1,79 @@
+"""Linear layers in 8-bit integers, for processors that have nothing faster than float32."""
+
+import functools
+import threading
+
+import torch
+
+ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "starcoder2", "granite", "phi3")
+_BLOCK = 64
+_ZERO = 128
+_last_input = threading.local()
+
+
+def is_supported() -> bool:
+    return torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx2"))
+
+
+def quantize(model: torch.nn.Module) -> None:
+    for name in [name for name, module in model.named_modules() if _fits(module)]:
+        model.set_submodule(name, Int8Linear(model.get_submodule(name)))
+
+
+def _fits(module: torch.nn.Module) -> bool:
+    return type(module) is torch.nn.Linear and module.in_features % _BLOCK == 0
+
+
+class Int8Linear(torch.nn.Module):
+    """Each token has a scale of its own, so that its neighbours in a batch do not affect it.
+
+    A few of a language model's activations dwarf the rest. Rotating inputs and weights alike
+    spreads those out and leaves the product as it was.
+    """
+
+    def __init__(self, linear: torch.nn.Module) -> None:
+        super().__init__()
+        weight = _rotated(linear.get_parameter("weight"))
+        self.out_features, self.bias = len(weight), linear.bias
+        # AVX2 adds neighbouring products in 16 bits, so each pair of weights must fit in 8.
+        pairs = weight[:, 0::2] + weight[:, 1::2]
+        self._scales = torch.maximum(_peaks(weight), _peaks(pairs))[:, 0] / 127
+        integers = weight.div_(self._scales[:, None]).round_().to(torch.int8)
+        self._packed = torch.ops.onednn.qlinear_prepack(integers, None)
+        self._zeros = torch.zeros(len(weight), dtype=torch.long)
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        integers, scales = _quantized(inputs)
+        outputs = torch.ops.onednn.qlinear_pointwise(
+            integers, 1.0, _ZERO, self._packed, self._scales, self._zeros,
+            None, 1.0, 0, torch.float32, "none", [], "",
+        ).mul_(scales)  # fmt: skip
+        if self.bias is not None:
+            outputs += self.bias
+        return outputs.view(*inputs.shape[:-1], -1)
+
+
+def _quantized(inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    # Query, key and value read one tensor in turn, as do a gated block's two halves.
+    if getattr(_last_input, "tensor", None) is not inputs:
+        rows = _rotated(inputs)
+        scales = _peaks(rows).div_(127)
+        integers = torch.addcmul(torch.tensor(_ZERO + 0.5), rows, 1 / scales, out=rows)
+        _last_input.tensor, _last_input.result = inputs, (integers.to(torch.uint8), scales)
+    return _last_input.result
+
+
+def _rotated(rows: torch.Tensor) -> torch.Tensor:
+    return (rows.reshape(-1, _BLOCK) @ _hadamard()).view(-1, rows.shape[-1])
+
+
+def _peaks(rows: torch.Tensor) -> torch.Tensor:
+    return torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)).clamp_(min=1e-20)
+
+
+@functools.cache
+def _hadamard() -> torch.Tensor:
+    matrix = torch.ones(1, 1)
+    while len(matrix) < _BLOCK:
+        matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), matrix)
+    return matrix / _BLOCK**0.5

@@ -1,0 +1,112 @@
+"""One p-value for a whole search.
+
+The text and the model's output are fixed, and only the key is random. Each row of evidence is
+worked out under the real key and under decoy keys. Rows that share keyed values form a part, and
+in unmarked text the real key is just one more decoy, separately for each part. So the null
+distribution of any statistic is known, whatever the model gets wrong.
+
+The statistic is a mixture of likelihood ratios, one for each guess at which rows are marked.
+Its tail is found by importance sampling, with the observed value counted among the samples, which
+makes the p-value valid for any number of samples (Harrison 2012, Biometrika 99).
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from provenance.schemes.sampling import Floats
+from provenance.schemes.streams import Ids
+
+KEYS = 128
+"""The real one and its decoys."""
+_AIM = 3.3
+"""In deviations: where the samples gather, and where the test is at its strongest."""
+_STEEPEST = 1.2
+_UNTILTED_SHARE = 0.15
+_FIRST_SAMPLES, _MORE_SAMPLES, _WORTH_MORE = 192, 2048, 0.04
+_CELLS_AT_ONCE = 2**21
+_SMALLEST_P = 1e-300
+
+
+class Hypothesis(NamedTuple):
+    rows: Ids
+    """No row twice."""
+    weights: Floats
+    prior: float
+
+
+class Significance(NamedTuple):
+    p_value: float
+    likeliest: int
+    """The index of a hypothesis."""
+
+
+class _Tilt(NamedTuple):
+    """A hypothesis as a distribution over each part's keys."""
+
+    parts: Ids
+    cumulative: np.ndarray
+    """Flat. The shares of part i's keys run from i to i + 1."""
+    slope: float
+    log_normaliser: float
+
+
+def significance(
+    scores: Floats, labels: Ids, hypotheses: Sequence[Hypothesis], seed: int
+) -> Significance:
+    """`scores` is [rows, keys], with the real key first. Rows of one part have one label."""
+    if not len(scores):
+        return Significance(1.0, 0)
+    _, part_of = np.unique(labels, return_inverse=True)
+    tilts = [_tilt(scores, part_of, hypothesis) for hypothesis in hypotheses]
+    priors = np.array([hypothesis.prior for hypothesis in hypotheses])
+    priors /= priors.sum()
+    weights = np.zeros((len(tilts), len(scores)), dtype=np.float32)
+    for row, hypothesis, tilt in zip(weights, hypotheses, tilts, strict=True):
+        row[hypothesis.rows] = hypothesis.weights * tilt.slope
+    offsets = np.log(priors) - [tilt.log_normaliser for tilt in tilts]
+    terms = offsets + weights @ scores[:, 0]
+    observed = np.logaddexp.reduce(terms)
+    chance = np.random.default_rng(seed)
+    row_starts = np.arange(len(scores))[:, None] * scores.shape[1]
+
+    def log_ratios(count: int) -> np.ndarray:
+        keys = chance.integers(scores.shape[1], size=(part_of.max() + 1, count))
+        shares = [*priors * (1 - _UNTILTED_SHARE), _UNTILTED_SHARE]
+        end = 0
+        for tilt, drawn in zip(tilts, chance.multinomial(count, shares), strict=False):
+            start, end = end, end + drawn
+            points = np.arange(len(tilt.parts))[:, None] + chance.random((len(tilt.parts), drawn))
+            keys[tilt.parts, start:end] = tilt.cumulative.searchsorted(points) % scores.shape[1]
+        sums = offsets[:, None] + weights @ scores.take(row_starts + keys[part_of])
+        return np.log(np.exp(sums - sums.max(axis=0)).sum(axis=0)) + sums.max(axis=0)
+
+    def tail(samples: int) -> float:
+        pieces = np.array_split(np.arange(samples), -(-samples * len(scores) // _CELLS_AT_ONCE))
+        drawn = np.concatenate([[observed], *(log_ratios(len(p)) for p in pieces if len(p))])
+        reached = drawn[drawn >= observed - 1e-4]  # Ties count, whatever the rounding.
+        density = np.logaddexp(reached + math.log(1 - _UNTILTED_SHARE), math.log(_UNTILTED_SHARE))
+        return float(np.exp(-density).sum() / len(drawn))
+
+    p_value = tail(_FIRST_SAMPLES)
+    p_value = tail(_MORE_SAMPLES) if p_value <= _WORTH_MORE else p_value
+    return Significance(min(1.0, max(p_value, _SMALLEST_P)), int(terms.argmax()))
+
+
+def _tilt(scores: Floats, part_of: Ids, hypothesis: Hypothesis) -> _Tilt:
+    order = np.argsort(part_of[hypothesis.rows], kind="stable")
+    rows = hypothesis.rows[order]
+    parts, starts = np.unique(part_of[rows], return_index=True)
+    sums = scores[rows] * hypothesis.weights[order, None]
+    if len(parts) < len(rows):
+        sums = np.add.reduceat(sums, starts)
+    deviation = math.sqrt(sums.var(axis=1).sum())
+    slope = _AIM / max(deviation, _AIM / _STEEPEST)
+    peaks = sums.max(axis=1, keepdims=True)
+    cumulative = np.exp(slope * (sums - peaks)).cumsum(axis=1, dtype=np.float64)
+    totals = cumulative[:, -1:]
+    log_normaliser = float((np.log(totals / scores.shape[1]) + slope * peaks).sum())
+    flat = (cumulative / totals + np.arange(len(parts))[:, None]).ravel()
+    return _Tilt(parts, flat, slope, log_normaliser)

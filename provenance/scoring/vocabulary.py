@@ -1,0 +1,85 @@
+"""Facts about token ids, worked out as the ids turn up."""
+
+import functools
+import keyword
+from collections.abc import Callable
+from enum import IntEnum
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from provenance.schemes.streams import Ids
+from provenance.scoring.spellings import Respelling
+
+
+class Kind(IntEnum):
+    BREAK = 0
+    SPACE = 1
+    KEYWORD = 2
+    WORD = 3
+    """With a space before it."""
+    PIECE = 4
+    """Letters without one."""
+    NUMBER = 5
+    OPERATOR = 6
+    """With a space before it."""
+    CLOSER = 7
+    JOINER = 8
+    OPENER = 9
+    COMMENT = 10
+    ESCAPE = 11
+
+
+class Vocabulary:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.tokenizer = tokenizer
+        self._size = max(tokenizer.get_vocab_size(), 1)
+        self._kinds = np.full(self._size, -1)
+        self._respelled = functools.lru_cache(16)(lambda _: np.full(self._size, -1))
+        # Some decoders drop the space that a text begins with.
+        self._lead = tokenizer.encode("(", add_special_tokens=False).ids
+
+    def kinds(self, ids: Ids) -> Ids:
+        return self._look_up(self._kinds, ids, lambda id: _kind(self._text(id)))
+
+    def respelled(self, ids: Ids, way: Respelling) -> Ids:
+        """The token with which each would begin in another spelling."""
+
+        def first_token(id: int) -> int:
+            text = self._text(id)
+            if (other := way.apply(text)) == text:
+                return id
+            ids = self.tokenizer.encode(other, add_special_tokens=False).ids
+            return ids[0] if ids else id
+
+        return self._look_up(self._respelled(way), ids, first_token)
+
+    def _look_up(self, table: Ids, ids: Ids, work_out: Callable[[int], int]) -> Ids:
+        ids = np.minimum(ids, self._size - 1)
+        for id in np.unique(ids[table[ids] < 0]).tolist():
+            table[id] = work_out(id)
+        return table[ids]
+
+    def _text(self, id: int) -> str:
+        return self.tokenizer.decode([*self._lead, id]).partition("(")[2]
+
+
+def _kind(text: str) -> Kind:
+    word = text.strip()
+    if "\\" in text or text == "n":
+        return Kind.ESCAPE
+    if not word:
+        return Kind.BREAK if "\n" in text else Kind.SPACE
+    if word[0].isdigit():
+        return Kind.NUMBER
+    if word[-1].isalpha() and text[0] != " ":
+        return Kind.PIECE
+    if word[-1].isalpha():
+        return Kind.KEYWORD if keyword.iskeyword(word) or word == "self" else Kind.WORD
+    if word[0] == "#":
+        return Kind.COMMENT
+    if text[0] == " ":
+        return Kind.OPERATOR
+    if word[0] in "([{":
+        return Kind.OPENER
+    return Kind.JOINER if word in "._" else Kind.CLOSER

@@ -1,0 +1,92 @@
+"""What a run keeps of each function that it examines: everything but the text."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from provenance.evidence import Excerpt
+from provenance.source.edits import Addition, find_addition
+from provenance.source.spans import Span
+
+STAGED = "staged"
+"""Stands for the commit to come."""
+
+
+class Place(NamedTuple):
+    path: str
+    name: str
+    is_function: bool
+    start_line: int
+    end_line: int
+    column: int
+    cell: int | None
+    repository: str | None = None
+
+    @classmethod
+    def of(cls, path: str, span: Span) -> Self:
+        shape, lines = span.shape, span.lines
+        return cls(
+            path, shape.name, shape.is_function, lines[0], lines[-1], shape.column + 1, span.cell
+        )
+
+    @property
+    def order(self) -> tuple[str, str, int, int]:
+        return self.repository or "", self.path, self.cell or 0, self.start_line
+
+
+class Unit(NamedTuple):
+    """One version of a function or other block."""
+
+    place: Place
+    addition: Addition | None
+    """If only part of it is new, that part is what is tested."""
+    fingerprint: str
+    ignore_reason: str | None
+    is_nested: bool
+    digest: str
+    whole_digest: str
+    characters: int
+    lineage: int | None = None
+    """Shared by the versions of one function."""
+    commit: str | None = None
+    blob: str = ""
+    is_edit: bool = False
+
+    def added_lines(self, rows: range = range(2**31)) -> tuple[int, int] | None:
+        """The first and last line that count, of these rows of what is tested."""
+        place, addition = self.place, self.addition
+        counted = addition.counted if addition else "+" * (place.end_line + 1 - place.start_line)
+        start = place.start_line + (addition.start if addition else 0)
+        first, last = (find("+", rows.start, rows.stop) for find in (counted.find, counted.rfind))
+        return (start + first, start + last) if first >= 0 else None
+
+    def excerpts(self, span: Span) -> "Excerpts":
+        return Excerpts.of(span, self.addition)
+
+
+class Excerpts(NamedTuple):
+    tested: Excerpt
+    whole: Excerpt
+
+    @classmethod
+    def of(cls, span: Span, addition: Addition | None) -> Self:
+        whole = span.excerpt
+        return cls(addition.of(whole) if addition else whole, whole)
+
+
+def make_unit(path: str, span: Span, earlier: Sequence[str] = ()) -> tuple[Unit, Excerpts]:
+    """`earlier` holds the texts that this one was edited from."""
+    addition = find_addition(span.excerpt, earlier) if earlier else None
+    excerpts, shape = Excerpts.of(span, addition), span.shape
+    digest = excerpts.tested.digest
+    unit = Unit(
+        Place.of(path, span),
+        addition,
+        shape.fingerprint,
+        shape.ignore_reason,
+        shape.is_nested,
+        digest,
+        excerpts.whole.digest if addition else digest,
+        len(excerpts.tested.text),
+        is_edit=bool(earlier),
+    )
+    return unit, excerpts

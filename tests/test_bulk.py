@@ -1,0 +1,185 @@
+"""The screen, rescans, and many repositories."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from support import (
+    KEY,
+    MARKED,
+    OTHER_MARKED,
+    OTHER_UNMARKED,
+    UNMARKED,
+    GitRepository,
+    comments,
+    faint_functions,
+    function,
+    run,
+    write,
+    write_profile,
+)
+
+from provenance.git.repository import Repository
+from provenance.models.scorer import Scorer
+
+pytestmark = pytest.mark.usefixtures("profile")
+
+
+def unmarked_files(count):
+    return {
+        f"plain{n}.py": function(f"plain{n}", comments(2, f"plain {n}", 0)) for n in range(count)
+    }
+
+
+@pytest.fixture
+def scored(monkeypatch):
+    """The passages that reach the model."""
+    passages, predict = [], Scorer.predict
+    monkeypatch.setattr(
+        Scorer,
+        "predict",
+        lambda it, given, *rest: passages.extend(given) or predict(it, given, *rest),
+    )
+    return passages
+
+
+@pytest.fixture
+def all_runs_are_bulk(monkeypatch):
+    monkeypatch.setattr("provenance.jobs.examination.BULK_CHARACTERS", 0)
+
+
+def test_the_screen_spares_the_model_and_keeps_flags_and_the_correction(
+    repo, report, tiny_model, scored, all_runs_are_bulk
+):
+    write_profile(".", scorer=str(tiny_model), context_tokens=0)
+    repo.commit(unmarked_files(60))
+    repo.commit({"a.py": MARKED})
+    repo.commit({f"{n}.py": text for n, text in enumerate(faint_functions(10))})
+    screened = report("scan")
+    assert 11 <= len(scored) < 50
+    full = report("scan", "--exhaustive")
+    assert len(scored) == 71
+    assert screened["summary"] == full["summary"]
+    assert screened["commits"][1] == full["commits"][1]
+    assert full["commits"][1]["verdict"] == "watermarked"
+    pairs = list(zip(screened["functions"], full["functions"], strict=True))
+    assert all(one["p_value"] > 0.001 if one["screened"] else one == other for one, other in pairs)
+    assert not any(other["screened"] for _, other in pairs)
+
+
+def test_a_small_run_is_not_screened(report):
+    for name, text in unmarked_files(10).items():
+        write(name, text)
+    assert not any(found["screened"] for found in report("check")["functions"])
+
+
+def test_a_rescan_reads_only_the_new_commit_and_a_rewritten_history_afresh(
+    repo, report, monkeypatch
+):
+    for name, text in unmarked_files(21).items():
+        repo.commit({name: text})
+    report("scan")
+    repo.commit({"plain0.py": MARKED})
+    read, paths = Repository.read, set()
+    monkeypatch.setattr(
+        Repository, "read", lambda it, entry, most: paths.add(entry.path) or read(it, entry, most)
+    )
+    resumed = report("scan")
+    assert paths == {"plain0.py"}
+    assert resumed == report("scan", "--no-cache")
+    assert report("scan", "--exhaustive", "--device=cpu")["functions"] == resumed["functions"]
+    repo.commit({"plain0.py": OTHER_MARKED}, "--amend")
+    assert report("scan") == report("scan", "--no-cache")
+
+
+@pytest.fixture
+def organisation():
+    GitRepository("one").commit({"a.py": MARKED, "b.py": UNMARKED})
+    GitRepository("two").commit({"vendor/a.py": MARKED, "c.py": OTHER_UNMARKED})
+    return write("lists/all.txt", "\ufeff# Ours\r\n../one\r\n\r\n../two\r\n../one/\r\n")
+
+
+def test_many_repositories_make_one_report_and_shared_code_is_scored_once(
+    organisation, report, tiny_model, scored
+):
+    write_profile(".", scorer=str(tiny_model))
+    result = report("scan", "--repos", organisation)
+    flagged = [(it["repository"], it["path"]) for it in result["functions"] if it["p_value"] < 1e-6]
+    assert flagged == [("../one", "a.py"), ("../two", "vendor/a.py")]
+    assert (result["summary"]["functions"], len(scored)) == (4, 3)
+
+
+def test_a_failed_repository_is_named_and_the_rest_are_reported(organisation, cli):
+    GitRepository(".").commit({})
+    Path("plain").mkdir()
+    write(organisation, "../absent\n../one\n../plain\n")
+    result = cli("scan", "--repos", organisation, "--format=json", "--exit-zero")
+    summary = json.loads(result.stdout)["summary"]
+    assert [item["repository"] for item in summary["failed"]] == ["../absent", "../plain"]
+    assert (result.returncode, summary["watermarked"], "../absent" in result.stderr) == (2, 1, True)
+    write(organisation, "# None yet\n")
+    assert "names no repository" in cli("scan", "--repos", organisation).stderr
+
+
+@pytest.fixture
+def cluster(tmp_path_factory):
+    """A real one, with its address and its folder of logs."""
+    from ray.cluster_utils import Cluster
+
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    key = os.environ.pop("PROVENANCE_KEY")
+    started = Cluster(
+        initialize_head=True, head_node_args={"num_cpus": 2, "include_dashboard": False}
+    )
+    os.environ["PROVENANCE_KEY"] = key
+    yield started.address, Path(started.head_node.get_session_dir_path())
+    started.shutdown()
+
+
+def busy_workers():
+    found = psutil.Process().children(recursive=True)
+    return [
+        it for it in found if it.status() != "zombie" and "Worker.predict" in " ".join(it.cmdline())
+    ]
+
+
+@pytest.mark.slow
+def test_ray_gives_the_single_process_result_although_a_worker_is_killed(
+    organisation, cluster, report, tiny_model
+):
+    write_profile(".", scorer=str(tiny_model))
+    GitRepository("one").commit(unmarked_files(40))
+    address, logs = cluster
+    words = ["scan", "--repos", organisation, "--no-cache"]
+    command = ["provenance", *words, "--ray", address, "--workers=2", "--format=json", "--all"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as scan:
+        while not (workers := busy_workers()):
+            assert scan.poll() is None, scan.stderr.read()
+            time.sleep(0.05)
+        assert str(KEY) not in str(workers[0].environ())
+        workers[0].kill()
+        printed, warnings = scan.communicate()
+    result, expected = json.loads(printed), report(*words)
+    [lost] = result["summary"]["lost_workers"]
+    assert f"process {workers[0].pid} " in lost
+    assert (scan.returncode, f"{lost} died" in warnings) == (1, True)
+    for found, alone in zip(result["functions"], expected["functions"], strict=True):
+        assert (found["name"], found["verdict"]) == (alone["name"], alone["verdict"])
+        assert found["p_value"] == pytest.approx(alone["p_value"], rel=0.2)
+
+    script = (
+        f"import ray; ray.init({address!r}); s = ray._private.state; print(s.jobs(), s.actors())"
+    )
+    metadata = run(sys.executable, "-c", script).stdout
+    assert "Worker" in metadata
+    assert str(KEY) not in metadata
+    assert not [
+        it for it in logs.rglob("*") if it.is_file() and str(KEY).encode() in it.read_bytes()
+    ]

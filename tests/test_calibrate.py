@@ -1,0 +1,52 @@
+import json
+
+import numpy as np
+import pytest
+from support import MARKED, comments, function, write
+
+from provenance.evidence import Evidence
+from provenance.jobs.calibration import calibrate
+
+
+def evidence(p_values):
+    return [Evidence(p, 0, 50, "assistant", 0) for p in p_values]
+
+
+def test_a_fair_key_is_seldom_corrected_and_an_unlucky_one_is_brought_back():
+    chance = np.random.default_rng(0)
+    fair = [calibrate(evidence(chance.random(3000)), 0.001).factor for _ in range(100)]
+    assert sum(factor > 1 for factor in fair) <= 4
+    unlucky = calibrate(evidence(chance.random(30_000) / 4), 0.001)
+    assert unlucky.factor == pytest.approx(4, rel=0.25)
+
+
+def history(repo, lucky):
+    """Some of these functions are green by an unlucky key's chance."""
+    bodies = (comments(2, f"old {n}", marked=int(n < lucky)) for n in range(400))
+    repo.commit({"old.py": "\n".join(function(f"f{n}", body) for n, body in enumerate(bodies))})
+
+
+def test_an_excess_is_written_into_the_profile_and_multiplies_p_values(repo, profile, cli, report):
+    history(repo, lucky=5)
+    saved = ("\ufeff# Ours\n" + profile.read_text() + "# The end\n").replace("\n", "\r\n").encode()
+    write(profile, saved)
+    write("new.py", MARKED)
+    [before] = report("check", "new.py")["functions"]
+    [dry] = json.loads(cli("calibrate", "--dry-run", "--format=json").stdout)["watermarks"]
+    assert (dry["functions"], dry["factor"] > 5, profile.read_bytes()) == (400, True, saved)
+    assert "Set calibration" in cli("calibrate").stdout
+    line = f"calibration = {dry['factor']}\r\n".encode()
+    assert profile.read_bytes().replace(line, b"") == saved != profile.read_bytes()
+    [after] = report("check", "new.py")["functions"]
+    assert after["p_value"] == pytest.approx(before["p_value"] * dry["factor"], abs=0)
+    assert "unchanged" in cli("calibrate").stdout
+
+
+@pytest.mark.parametrize(
+    ("lucky", "status", "phrase"), [(0, 0, "within chance"), (60, 2, "before the assistant")]
+)
+def test_a_fair_key_or_a_marked_range_changes_nothing(repo, profile, cli, lucky, status, phrase):
+    history(repo, lucky)
+    saved, result = profile.read_bytes(), cli("calibrate", "HEAD")
+    assert (result.returncode, profile.read_bytes()) == (status, saved)
+    assert phrase in result.stdout + result.stderr
