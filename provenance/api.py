@@ -13,7 +13,7 @@ from provenance.errors import ProvenanceError, UnusableSourceError
 from provenance.findings import Finding, Pool, Report, Verdict
 from provenance.git.repository import Repository
 from provenance.jobs.check import check, check_spans
-from provenance.jobs.examination import Job
+from provenance.jobs.job import Job
 from provenance.jobs.scan import Range, scan
 from provenance.reports.as_json import report_object
 from provenance.source.files import text_spans

@@ -1,7 +1,6 @@
 """What goes into scoring and what comes out, as plain data, in process or through the daemon."""
 
 import hashlib
-import json
 from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum, StrEnum
 from typing import NamedTuple, Protocol
@@ -25,7 +24,8 @@ class Excerpt(NamedTuple):
 
     @property
     def digest(self) -> str:
-        return hashlib.blake2b(json.dumps(self).encode(), digest_size=16).hexdigest()
+        fields = f"{len(self.above)} {self[2:]} {self.above}{self.text}"
+        return hashlib.blake2b(fields.encode(errors="surrogatepass"), digest_size=16).hexdigest()
 
 
 Subject = Sequence[Excerpt]

@@ -17,6 +17,7 @@ from provenance.schemes.presets import PRESETS
 from provenance.schemes.sampling import softmax, temper_and_truncate
 from provenance.schemes.scheme import UNMARKED
 from provenance.schemes.uniforms import vllm_words
+from provenance.scoring.rows import earlier_uses
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 LOGITS = torch.randn(1, 1000, generator=torch.Generator().manual_seed(0))
@@ -95,7 +96,7 @@ def test_each_list_is_worked_out_once():
 
 def test_tokens_that_share_a_list_share_a_seed_label():
     labels = scheme("kgw", 2**24).seeds(np.array([[1], [257], [2], [0]]), np.ones(4, dtype=int))
-    assert labels.tolist() == [1, 1, 2, UNMARKED]
+    assert labels[0] == labels[1] != labels[2] != labels[3] == UNMARKED
 
 
 def test_a_key_with_one_list_for_all_is_refused():
@@ -180,9 +181,9 @@ def test_distortion_free_samplers_keep_the_distribution_on_average(generator, ke
     assert shares[:, 0].std() > 0.2
 
 
-def test_only_the_first_use_of_a_context_counts():
+def test_a_context_that_recurs_is_known_as_a_repeat():
     contexts = np.array([[1, 2, 3, 4], [2, 3, 4, 5], [1, 2, 3, 4]])
-    assert scheme("vllm").seeds(contexts, np.array([5, 6, 7])).tolist() == [0, 1, UNMARKED]
+    assert earlier_uses(scheme("vllm").seeds(contexts, np.array([5, 6, 7]))).tolist() == [0, 0, 1]
 
 
 def test_generation_config_supplies_what_the_profile_leaves_out(tiny_model):

@@ -76,9 +76,9 @@ def test_score_matches_the_authors_code(model_files):
 )
 @torch.inference_mode()
 def test_batches_give_what_the_model_gives_one_by_one(kind, settings, device):
-    model = tiny(kind, **settings).to(device)
+    model, twin = (tiny(kind, **settings).to(device) for _ in range(2))
     given = passages(20, 21, 22, 40, 3, 41)
-    scorer = Scorer(model)
+    scorer = Scorer(twin)
     scorer.batch_tokens = 50
     results = list(scorer.predict(given))
     assert sorted(window.passage for window, _ in results) == list(range(len(given)))
@@ -116,7 +116,7 @@ def test_an_edit_costs_only_the_tokens_after_it_and_changes_no_result():
         passage = Passage(passage.context, passage.tokens[:kept] + added)
         [(_, resumed)] = scorer.predict([passage])
         assert fed[-1] <= max(len(added), 2)
-        [(_, fresh)] = Scorer(model).predict([passage])
+        [(_, fresh)] = Scorer(tiny(**ATTENTION)).predict([passage])
         assert resumed.ids[:, 0].tolist() == passage.tokens
         np.testing.assert_allclose(resumed.log_probabilities, fresh.log_probabilities, atol=1e-3)
 

@@ -1,6 +1,7 @@
 """Finding the marked part: lines of a function, lines of a diff, and functions together."""
 
 import json
+import keyword
 import random
 import textwrap
 
@@ -54,11 +55,13 @@ def short_lines(model_files, line_break):
     names = [
         id
         for id in range(300, 9000)
-        if (text := tokenizer.decode([id]))[0] == " " and text[1:].isalpha()
+        if (text := tokenizer.decode([id]))[0] == " "
+        and text[1:].isalpha()
+        and not keyword.iskeyword(text[1:])
     ]
     text = "def short(items):"
     for _ in range(40):
-        text += f"{line_break}    #"
+        text += f"{line_break}   "
         ids = np.array([chance.sample(names, 8)])
         values = keyed.keyed_values(np.array([tokenizer.encode(text).ids[-4:]]), ids)
         text += tokenizer.decode([ids[0, values.argmax()]])

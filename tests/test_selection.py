@@ -30,7 +30,7 @@ def test_patterns_are_gitignores_and_apply_to_check_scan_and_the_hook(repo, prof
 
 def test_generated_and_vendored_files_are_left_out_as_the_base_says(repo, report):
     attributes = "made.py linguist-generated\nlib/** linguist-vendored=true\n"
-        "lib/ours.py -linguist-vendored\n"
+    attributes += "lib/ours.py -linguist-vendored\n"
     repo.commit({".gitattributes": attributes, **files("made.py", "lib/a.py", "lib/ours.py")})
     assert paths(report("check")) == paths(report("scan")) == ["lib/ours.py"]
     repo.commit({".gitattributes": "* linguist-generated\n", **files("new.py")})

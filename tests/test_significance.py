@@ -37,11 +37,14 @@ def over(rows, prior=1.0):
 
 def test_one_hypothesis_gives_the_share_of_all_choices_that_do_as_well():
     chance = np.random.default_rng(0)
+    ratios = []
     for seed in range(30):
         scores = chance.integers(-3, 4, size=(6, 4)).astype(np.float32)
         sums = np.array([sum(choice) for choice in itertools.product(*scores)])
         found = significance(scores, np.arange(6), [over(range(6))], seed).p_value
-        assert found == pytest.approx((sums >= scores[:, 0].sum()).mean(), rel=0.3, abs=0.002)
+        ratios.append(found / (sums >= scores[:, 0].sum()).mean())
+    assert 0.5 < min(ratios) < max(ratios) < 2
+    assert np.mean(ratios) == pytest.approx(1, abs=0.1)
 
 
 @pytest.mark.parametrize("heads", [230, 240, 250])

@@ -17,8 +17,9 @@ from provenance.evidence import Caller, Priority
 from provenance.findings import Report, Skipped
 from provenance.git.attributes import not_ours
 from provenance.git.repository import Repository
-from provenance.jobs.examination import Job, examine
+from provenance.jobs.examination import examine
 from provenance.jobs.hook_record import RECORD_NAME, write_record
+from provenance.jobs.job import Job
 from provenance.jobs.progress import OutOfTimeError, no_progress
 from provenance.jobs.texts import Texts
 from provenance.reports.text import report_lines

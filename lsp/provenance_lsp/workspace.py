@@ -13,8 +13,8 @@ from provenance.errors import ProvenanceError
 from provenance.evidence import Caller, Measurer, Priority
 from provenance.findings import Finding, Pool, Report
 from provenance.jobs.check import check
-from provenance.jobs.examination import Job
 from provenance.jobs.hook_record import RECORD_NAME, HookRecord, read_record
+from provenance.jobs.job import Job
 from provenance.jobs.progress import Advance
 from provenance_lsp.editor import Editor, file_findings
 from provenance_lsp.projects import Projects

@@ -13,9 +13,10 @@ from provenance.scoring.screen import glances, normal_tail
 from provenance.scoring.tally import Member, tally
 from provenance.scoring.vocabulary import Vocabulary
 
-SCREEN_LEVEL = 0.25
-POOL_SCREEN_LEVEL = 0.1
-_LEVEL_WITHOUT_SCORER = 0.03
+_LEVEL_SHARE_FOR_POOLS = 0.75
+_LEVEL_WITHOUT_SCORER = 0.02
+_LEAST_LEVEL_IN_RATES = 20
+"""So that the screen's own rough p-value is never one that would be flagged."""
 
 
 class Reader:
@@ -47,12 +48,12 @@ class Reader:
         for name, scheme, tries in self._tests if tested else ():
             found = glances(scheme, spelled, groups, self._vocabulary)
             for index, group, glance in zip(tested, groups, found, strict=True):
-                level = SCREEN_LEVEL if len(group) == 1 else POOL_SCREEN_LEVEL
+                level = scheme.screen_level * (1 if len(group) == 1 else _LEVEL_SHARE_FOR_POOLS)
                 level = level / tries**0.5 if self._predictor else _LEVEL_WITHOUT_SCORER
                 p_value = min(1.0, max(normal_tail(glance.z_score), 1e-300) * tries)
                 least_p = min(1.0, scheme.least_p(glance.distinct_values) * tries)
                 tokens = sum(spelled[member][0].tested for member in group)
-                is_dismissed = glance.promise > max(level, 20 * rate)
+                is_dismissed = glance.promise > max(level, _LEAST_LEVEL_IN_RATES * rate)
                 evidence = Evidence(p_value, glance.z_score, tokens, name, least_p)
                 results[index].append(evidence._replace(screened=is_dismissed))
         return results

@@ -38,7 +38,7 @@ class Setup:
 
     @property
     def has_scorer(self) -> bool:
-        return any(profile.scorer_name for profile in self.settings.profiles)
+        return self.settings.has_scorer
 
     def as_json(self) -> dict[str, Any]:
         """Holds the keys."""

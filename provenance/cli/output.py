@@ -11,7 +11,7 @@ from provenance.config.folders import write_atomically
 from provenance.errors import ProvenanceError
 from provenance.escaping import line_start
 from provenance.findings import Report
-from provenance.jobs.examination import Job
+from provenance.jobs.job import Job
 from provenance.reports.text import closing_lines, report_lines
 
 

@@ -10,7 +10,7 @@ from provenance.cli.setup import find_setup, new_job, open_job
 from provenance.config.settings import load_settings
 from provenance.errors import ProvenanceError
 from provenance.git.repository import Repository
-from provenance.jobs.examination import Job
+from provenance.jobs.job import Job
 from provenance.jobs.scan import Range, scan, scan_many
 
 

@@ -9,7 +9,7 @@ from provenance.cli.terminal import progress_bar
 from provenance.config.settings import Settings, load_settings
 from provenance.daemon.client import choose_measurer
 from provenance.evidence import Measurer
-from provenance.jobs.examination import Job
+from provenance.jobs.job import Job
 
 
 def find_setup(settings: Settings, arguments: Namespace) -> Setup:

@@ -86,6 +86,10 @@ class Settings:
     file: str = ""
     """Where they were read, as an absolute path."""
 
+    @property
+    def has_scorer(self) -> bool:
+        return any(profile.scorer_name for profile in self.profiles)
+
     def profile(self, name: str | None) -> Profile:
         """The one with this name, or else the first."""
         for profile in self.profiles:

@@ -2,7 +2,7 @@
 
 import functools
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from provenance.analysis.watermark import Watermark
@@ -14,7 +14,7 @@ from provenance.models.tokenizer import continuation
 if TYPE_CHECKING:
     from provenance.models.generation import Writer
 
-_BATCH = 32
+_MOST_ROWS, _MOST_CHARACTERS = 64, 48_000
 
 
 def marked_texts(
@@ -28,10 +28,8 @@ def marked_texts(
     missing = [
         it for it in questions if it.task.marked is None and it.task.name not in journal.rows
     ]
-    missing.sort(key=lambda question: len(question.prompt))
     with stage("Generating", len(missing)) as advance:
-        for start in range(0, len(missing), _BATCH):
-            batch = missing[start : start + _BATCH]
+        for batch in _batches(missing):
             prompts = [writer().encode(question.prompt) for question in batch]
             seeds = [zlib.crc32(question.task.name.encode()) for question in batch]
             text_of = functools.partial(_text, watermark, prompts)
@@ -52,6 +50,17 @@ def marked_texts(
         journal.rows[it.task.name]["completion"] if it.task.marked is None else it.task.marked
         for it in questions
     ]
+
+
+def _batches(questions: list[Question]) -> Iterator[list[Question]]:
+    """Prompts are padded to the longest, so those of a batch are of like length."""
+    waiting = sorted(questions, key=lambda question: len(question.prompt))
+    while waiting:
+        longest = len(waiting[-1].prompt) + 1
+        alike = sum(2 * len(question.prompt) + 1 >= longest for question in waiting)
+        count = max(min(alike, _MOST_ROWS, _MOST_CHARACTERS // longest), 1)
+        yield waiting[-count:]
+        del waiting[-count:]
 
 
 def _text(watermark: Watermark, prompts: list[list[int]], row: int, ids: list[int]) -> str:

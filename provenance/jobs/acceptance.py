@@ -8,7 +8,7 @@ from provenance.baseline import Entry, from_baseline
 from provenance.findings import Member, Report
 from provenance.git.repository import Repository
 from provenance.jobs.check import check
-from provenance.jobs.examination import Job
+from provenance.jobs.job import Job
 from provenance.jobs.scan import Range, scan
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from provenance.evidence import Evidence
 from provenance.git.history import History
 from provenance.git.repository import Repository
-from provenance.jobs.examination import Job
+from provenance.jobs.job import Job
 from provenance.jobs.measuring import Measuring
 from provenance.jobs.texts import Texts
 from provenance.schemes.tails import binomial_tail
@@ -45,7 +45,7 @@ def measure_history(repository: Repository, revisions: Sequence[str], job: Job) 
                 advance(1)
         # Fingerprints are as good as random, and the same in every run.
         chosen = set(sorted(firsts.values(), key=lambda unit: unit.fingerprint)[:MOST_FUNCTIONS])
-        measuring = Measuring(job.measurer, texts, job.stage)
+        measuring = Measuring(job, texts)
         measure = measuring.after_screen if job.may_screen else measuring.in_full
         return list(measure([unit] for unit in firsts.values() if unit in chosen).values())
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from provenance.config.patterns import Patterns
 from provenance.errors import ProvenanceError, UnusableSourceError
 from provenance.findings import Report, Skipped
-from provenance.jobs.examination import Job, examine
+from provenance.jobs.examination import examine
+from provenance.jobs.job import Job
 from provenance.jobs.progress import Stage, no_progress
 from provenance.jobs.texts import Texts
 from provenance.source.files import (
@@ -86,6 +87,10 @@ class Files:
                 files.setdefault(Path(file).resolve(), file)
         self._files = files
         self._read: set[Path] = set()
+
+    @property
+    def paths(self) -> list[str]:
+        return list(self._files.values())
 
     def spans(self, stage: Stage = no_progress) -> Iterator[tuple[str, Span]]:
         with stage("Reading", len(self._files)) as advance:

@@ -1,42 +1,18 @@
 """From units to a report. `check`, `scan` and the hook differ only in how they find the units."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
 
-from provenance.baseline import Entry
-from provenance.config.patterns import Patterns
-from provenance.config.settings import Settings
-from provenance.evidence import PATIENT, Caller, Evidence, Measurer
+from provenance.evidence import Evidence
 from provenance.findings import Finding, Ignored, Member, Past, Pool, Report, Verdict
+from provenance.jobs.job import Job
 from provenance.jobs.measuring import Group, Measuring, name_of
 from provenance.jobs.pools import Grouping, groupings
-from provenance.jobs.progress import Stage, no_progress
 from provenance.jobs.texts import Texts
 from provenance.jobs.verdicts import Judged, judge
 from provenance.source.units import Unit
 
 BULK_CHARACTERS = 100_000
-
-
-@dataclass(frozen=True)
-class Job:
-    """How to examine, whatever the code comes from."""
-
-    measurer: Measurer
-    settings: Settings
-    stage: Stage = no_progress
-    caller: Caller = PATIENT
-    may_screen: bool = True
-    honours_ignores: bool = True
-    use_cache: bool = True
-    workers: int = 1
-    baseline: Mapping[str, Entry] = field(default_factory=dict)
-
-    @cached_property
-    def patterns(self) -> Patterns:
-        return Patterns(self.settings)
 
 
 def examine(
@@ -47,7 +23,7 @@ def examine(
     is_newly_ignored: Callable[[Unit], bool] = lambda _: False,
 ) -> Report:
     rate = job.settings.false_alarm_rate
-    measuring = Measuring(job.measurer, texts, job.stage, job.caller, job.workers)
+    measuring = Measuring(job, texts)
     examined: list[Unit] = []
     ignored: defaultdict[object, list[Unit]] = defaultdict(list)
     baselined = 0

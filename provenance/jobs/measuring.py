@@ -5,8 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from provenance.evidence import PATIENT, Caller, Evidence, Measurer, subject_name
-from provenance.jobs.progress import OutOfTimeError, Stage, no_progress
+from provenance.evidence import Evidence, subject_name
+from provenance.jobs.job import Job
+from provenance.jobs.progress import OutOfTimeError
 from provenance.jobs.texts import Texts
 from provenance.source.units import Unit
 
@@ -24,21 +25,19 @@ def name_of(group: Group, whole: bool = False) -> str:
 class Measuring:
     """Results are by the name of their group, and complete unless the caller runs out of time."""
 
-    measurer: Measurer
+    job: Job
     texts: Texts
-    stage: Stage = no_progress
-    caller: Caller = PATIENT
-    workers: int = 1
 
     def in_full(self, groups: Iterable[Group], whole: bool = False) -> dict[str, Evidence]:
         return self._all({name_of(group, whole): group for group in groups}, whole, screen=False)
 
     def after_screen(self, groups: Iterable[Group], whole: bool = False) -> dict[str, Evidence]:
-        """A group that passes takes all its members along: they are where a mark is likeliest."""
+        """A group that passes needs the model for all its members, so they pass too."""
         named = {name_of(group, whole): group for group in groups}
         rough = self._all(named, whole, screen=True)
         passed = [named[name] for name, evidence in rough.items() if not evidence.screened]
-        members = {name_of([unit], whole) for group in passed for unit in group}
+        along = passed if self.job.settings.has_scorer else []
+        members = {name_of([unit], whole) for group in along for unit in group}
         chosen = {
             name: group
             for name, group in named.items()
@@ -48,17 +47,18 @@ class Measuring:
         return dismissed | self._all(chosen, whole, screen=False)
 
     def _all(self, named: dict[str, Group], whole: bool, screen: bool) -> dict[str, Evidence]:
+        job = self.job
         results: dict[str, Evidence] = {}
         with suppress(OutOfTimeError):
-            recalled = self.measurer.recall(list(named), self.caller, screen) if named else []
+            recalled = job.measurer.recall(list(named), job.caller, screen) if named else []
             results |= {name: found for name, found in zip(named, recalled, strict=True) if found}
             sizes = {name: _size(group) for name, group in named.items() if name not in results}
-            with self.stage("Screening" if screen else "Scoring", sum(sizes.values())) as advance:
-                for chunk in chunks(sizes, sizes.__getitem__, _CHARACTERS_AT_ONCE * self.workers):
+            with job.stage("Screening" if screen else "Scoring", sum(sizes.values())) as advance:
+                for chunk in chunks(sizes, sizes.__getitem__, _CHARACTERS_AT_ONCE * job.workers):
                     units = {unit for name in chunk for unit in named[name]}
                     texts = {unit: self.texts.of(unit)[whole] for unit in units}
                     subjects = [[texts[unit] for unit in named[name]] for name in chunk]
-                    for index, evidence in self.measurer.measure(subjects, self.caller, screen):
+                    for index, evidence in job.measurer.measure(subjects, job.caller, screen):
                         results[chunk[index]] = evidence
                         advance(sizes[chunk[index]])
         return results

@@ -13,7 +13,8 @@ from provenance.findings import Failure, Ignored, Origin, Past, Report, Skipped
 from provenance.git.attributes import not_ours_at
 from provenance.git.history import History, Sighting
 from provenance.git.repository import Repository
-from provenance.jobs.examination import Job, examine
+from provenance.jobs.examination import examine
+from provenance.jobs.job import Job
 from provenance.jobs.resumption import resume, save
 from provenance.jobs.texts import Texts
 from provenance.source.units import Unit

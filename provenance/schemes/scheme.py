@@ -68,6 +68,8 @@ class Scheme(ABC):
     """A token that the scorer finds likelier than this tells too little to be worth its time."""
     unmarked_share = 0.1
     """Mixed into the likelihood, so that one edited token cannot sink a function."""
+    screen_level = 0.4
+    """A function needs about this p-value without the model to be worth a pass of it."""
     repeat_weight = 0.0
     """Of a token that has already come with the same keyed value, against the time before."""
 

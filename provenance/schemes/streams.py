@@ -4,6 +4,7 @@ A permutation is that of `torch.randperm(size)` straight after seeding. Its head
 `count` entries.
 """
 
+import functools
 import math
 import threading
 from dataclasses import dataclass
@@ -51,17 +52,15 @@ class CpuStream:
         Whatever ends up past the head was put there by the last swap with that place, so
         following last swaps backwards finds those ids for all places at once.
         """
-        last_swap = np.full(size, -1, dtype=np.intp)
+        last_swap = np.zeros(size, dtype=np.int32)  # Counted from 1, so that 0 is for none.
         partners = self._partners(seed, size, count).astype(np.intp)
-        np.maximum.at(last_swap, partners, np.arange(count))
+        np.maximum.at(last_swap, partners, np.arange(1, count + 1, dtype=np.int32))
         head = np.ones(size, dtype=np.bool_)
-        head[count:] = last_swap[count:] >= 0
-        places = last_swap[count:].compress(head[count:])
+        head[count:] = last_swap[count:]
+        places = last_swap[count:].compress(head[count:]).astype(np.intp) - 1
         while places.size:
-            earlier = last_swap[places]
-            arrived = earlier < 0
-            head[places.compress(arrived)] = False
-            places = earlier.compress(~arrived)
+            head[places] = earlier = last_swap.take(places)
+            places = earlier.compress(earlier > 0).astype(np.intp) - 1
         return head
 
     def in_head(self, seeds: Words, size: int, count: int, ids: Ids) -> Flags:
@@ -78,12 +77,23 @@ class CpuStream:
             places[row] = [_final_place(partners, id) for id in ids[row].tolist()]
         return (places + 0.5) / size
 
-    def _partners(self, seed: int, size: int, count: int) -> NDArray[np.uint32]:
-        steps = np.arange(count, dtype=np.uint32)
-        return steps + self.words(seed, count) % (size - steps)
+    def _partners(self, seed: int, size: int, count: int) -> NDArray[np.int32]:
+        # Exact in doubles, which divide several times faster than integers do.
+        steps, left = _steps(size, count)
+        drawn = self.words(seed, count).astype(np.float64)
+        whole = np.divide(drawn, left)
+        drawn -= np.multiply(np.floor(whole, out=whole), left, out=whole)
+        return np.add(drawn, steps, out=drawn).astype(np.int32)
 
 
-def _final_place(partners: NDArray[np.uint32], id: int) -> int:
+@functools.lru_cache(8)
+def _steps(size: int, count: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each place, and how many there are from it on."""
+    steps = np.arange(count, dtype=np.float64)
+    return steps, size - steps
+
+
+def _final_place(partners: NDArray[np.int32], id: int) -> int:
     """Follow one id through the swaps."""
     place, step = id, 0
     while step < len(partners):

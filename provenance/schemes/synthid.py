@@ -14,13 +14,14 @@ from provenance.schemes.synthid_bits import LayerBits
 from provenance.schemes.tails import binomial_tail, binomial_z
 from provenance.schemes.uniforms import even_uniforms
 
-_LAYER_DECAY = 0.92
+_LAYER_DECAY = 0.88
 _POSITIONS_AT_ONCE = 32  # So that a layer's arrays stay in the processor's cache.
 
 
 class SynthIdScheme(Scheme):
     rivals = 8
     certainty = 0.95
+    screen_level = 0.6
 
     def __init__(self, bits: LayerBits, parameters: Parameters) -> None:
         super().__init__(parameters)

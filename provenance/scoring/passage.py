@@ -1,6 +1,7 @@
 """An excerpt as tokens, in each of its spellings."""
 
 import itertools
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ FEWEST_TOKENS = 16
 GENERIC_PROMPT = "Here is the Python function:\n\n```python"
 _CHARACTERS_A_TOKEN = 8
 _SIGNATURE_WEIGHT = 0.3
+_ESCAPE = re.compile(r"\\(.)")
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,18 @@ class Passage:
         breaks = itertools.accumulate((len(line) + gap for line in lines), initial=-gap)
         *starts, _ = (bisect_left(self.starts, place) for place in breaks)
         return [*starts, len(self.tokens)]
+
+    @cached_property
+    def landmarks(self) -> list[int]:
+        """For each token, the characters before it that no respelling changes."""
+        text = self.text
+        if self.way.spelling == Spelling.JSON:
+            text = _ESCAPE.sub(lambda escape: "  " if escape[1] in "nt" else escape[0], text)
+        codes = np.frombuffer(text.encode("utf-32-le"), dtype=np.uint32)
+        is_solid = (
+            (codes != ord(" ")) & (codes != ord("\\")) & (codes != ord("\n")) & (codes != ord("\t"))
+        )
+        return np.concatenate([[0], is_solid.cumsum()])[list(self.starts)].tolist()
 
     def first_token_of(self, line: int) -> int:
         return self.line_starts[min(line, len(self.line_starts) - 1)]

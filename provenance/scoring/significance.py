@@ -25,7 +25,8 @@ _AIM = 3.3
 """In deviations: where the samples gather, and where the test is at its strongest."""
 _STEEPEST = 1.2
 _UNTILTED_SHARE = 0.15
-_FIRST_SAMPLES, _MORE_SAMPLES, _WORTH_MORE = 192, 2048, 0.04
+_FIRST_SAMPLES, _MOST_SAMPLES, _WORTH_MORE = 192, 2048, 0.02
+_CELLS_WORTH_DRAWING = 2**18
 _CELLS_AT_ONCE = 2**21
 _SMALLEST_P = 1e-300
 
@@ -39,8 +40,8 @@ class Hypothesis(NamedTuple):
 
 class Significance(NamedTuple):
     p_value: float
-    likeliest: int
-    """The index of a hypothesis."""
+    support: Sequence[float]
+    """For each hypothesis, the log of its prior times its likelihood ratio."""
 
 
 class _Tilt(NamedTuple):
@@ -58,7 +59,7 @@ def significance(
 ) -> Significance:
     """`scores` is [rows, keys], with the real key first. Rows of one part have one label."""
     if not len(scores):
-        return Significance(1.0, 0)
+        return Significance(1.0, [0.0] * len(hypotheses))
     _, part_of = np.unique(labels, return_inverse=True)
     tilts = [_tilt(scores, part_of, hypothesis) for hypothesis in hypotheses]
     priors = np.array([hypothesis.prior for hypothesis in hypotheses])
@@ -91,22 +92,27 @@ def significance(
         return float(np.exp(-density).sum() / len(drawn))
 
     p_value = tail(_FIRST_SAMPLES)
-    p_value = tail(_MORE_SAMPLES) if p_value <= _WORTH_MORE else p_value
-    return Significance(min(1.0, max(p_value, _SMALLEST_P)), int(terms.argmax()))
+    more = min(_CELLS_WORTH_DRAWING // len(scores), _MOST_SAMPLES)
+    if p_value <= _WORTH_MORE and more > _FIRST_SAMPLES:
+        p_value = tail(more)
+    return Significance(min(1.0, max(p_value, _SMALLEST_P)), terms.tolist())
 
 
 def _tilt(scores: Floats, part_of: Ids, hypothesis: Hypothesis) -> _Tilt:
-    order = np.argsort(part_of[hypothesis.rows], kind="stable")
+    order = part_of[hypothesis.rows].argsort(kind="stable")
     rows = hypothesis.rows[order]
-    parts, starts = np.unique(part_of[rows], return_index=True)
-    sums = scores[rows] * hypothesis.weights[order, None]
-    if len(parts) < len(rows):
-        sums = np.add.reduceat(sums, starts)
-    deviation = math.sqrt(sums.var(axis=1).sum())
-    slope = _AIM / max(deviation, _AIM / _STEEPEST)
+    parts, sums = part_of[rows], scores[rows] * hypothesis.weights[order, None]
+    if (is_repeat := parts[1:] == parts[:-1]).any():
+        starts = np.concatenate([[True], ~is_repeat]).nonzero()[0]
+        parts, sums = parts[starts], np.add.reduceat(sums, starts)
+    keys = scores.shape[1]
+    sums_of_rows = sums.sum(axis=1)
+    variance = float(np.vdot(sums, sums) - sums_of_rows @ sums_of_rows / keys) / keys
+    slope = _AIM / math.sqrt(max(variance, (_AIM / _STEEPEST) ** 2))
     peaks = sums.max(axis=1, keepdims=True)
     cumulative = np.exp(slope * (sums - peaks)).cumsum(axis=1, dtype=np.float64)
-    totals = cumulative[:, -1:]
-    log_normaliser = float((np.log(totals / scores.shape[1]) + slope * peaks).sum())
-    flat = (cumulative / totals + np.arange(len(parts))[:, None]).ravel()
-    return _Tilt(parts, flat, slope, log_normaliser)
+    totals = cumulative[:, -1:].copy()
+    log_normaliser = float((np.log(totals / keys) + slope * peaks).sum())
+    cumulative /= totals
+    cumulative += np.arange(len(parts))[:, None]
+    return _Tilt(parts, cumulative.ravel(), slope, log_normaliser)

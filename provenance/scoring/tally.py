@@ -1,7 +1,6 @@
 """The test of one subject under one scheme: every spelling and extent, in one p-value."""
 
 import itertools
-import re
 import zlib
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -18,10 +17,11 @@ from provenance.scoring.guesses import guessed_weights
 from provenance.scoring.passage import Passage
 from provenance.scoring.rows import Rows, earlier_uses, modelled_rows, plain_rows
 from provenance.scoring.significance import Hypothesis, significance
+from provenance.scoring.spellings import AS_IS
 from provenance.scoring.vocabulary import Vocabulary
 
-_ESCAPE = re.compile(r"\\(.)")
-_BLANKS = np.array([ord(character) for character in " \t\n\\"])
+_DOUBT_OF_RESPELLING = 4.0
+"""In nats. Spellings share most tokens, so one is named only if it is far ahead."""
 
 
 class Member(NamedTuple):
@@ -67,7 +67,8 @@ def tally(scheme: Scheme, members: Sequence[Member], vocabulary: Vocabulary) -> 
     else:
         searched = list(_alone(scheme, readings[0], ends[0]))
     found = significance(rows.scores, rows.labels, [each for each, _, _ in searched], salt)
-    _, reading, extent = searched[found.likeliest]
+    doubts = [_DOUBT_OF_RESPELLING * (it.passage.way != AS_IS) for _, it, _ in searched]
+    chosen, reading, extent = searched[np.subtract(found.support, doubts).argmax()]
 
     evidence = np.zeros(len(members[0].spellings[0].tokens), dtype=np.float32)
     if len(members) == 1:
@@ -77,7 +78,6 @@ def tally(scheme: Scheme, members: Sequence[Member], vocabulary: Vocabulary) -> 
     values = [of[0].identities[0][of[0].passage.is_tested] for of in readings]
     least_p = scheme.least_p(len(np.unique(np.concatenate(values))))
     where = extent.start, extent.stop - 1, reading.passage.way.spelling
-    chosen = searched[found.likeliest][0]
     score = float(chosen.weights @ rows.scores[chosen.rows, 0])
     return Outcome(found.p_value, score, least_p, *where, evidence)
 
@@ -187,18 +187,9 @@ def _origins(as_is: Passage, other: Passage, vocabulary: Vocabulary) -> Ids:
     if other is as_is:
         return np.arange(len(other.tokens))
     expected = vocabulary.respelled(np.array(as_is.tokens, dtype=np.int64), other.way).tolist()
-    places = {pair: n for n, pair in enumerate(zip(_landmarks(as_is), expected, strict=True))}
-    pairs = zip(_landmarks(other), other.tokens, strict=True)
+    places = {pair: n for n, pair in enumerate(zip(as_is.landmarks, expected, strict=True))}
+    pairs = zip(other.landmarks, other.tokens, strict=True)
     return np.array([places.pop(pair, -1) for pair in pairs], dtype=np.int64)
-
-
-def _landmarks(passage: Passage) -> list[int]:
-    """For each token, the characters before it that no respelling changes."""
-    text = passage.text
-    if passage.way.spelling == Spelling.JSON:
-        text = _ESCAPE.sub(lambda escape: "  " if escape[1] in "nt" else escape[0], text)
-    is_solid = ~np.isin(np.frombuffer(text.encode("utf-32-le"), dtype=np.uint32), _BLANKS)
-    return np.concatenate([[0], is_solid.cumsum()])[list(passage.starts)].tolist()
 
 
 def _carried_over(member: Member, to: Passage, origins: Ids, vocabulary: Vocabulary) -> Candidates:
