@@ -5,11 +5,14 @@ import os
 import random
 import secrets
 import subprocess
+import sys
 import sysconfig
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from provenance.daemon.client import stop_daemons
 from provenance.errors import UnusableSourceError
@@ -51,7 +54,7 @@ def scratch_project(key: str | None = None, **profile: object) -> Iterator[None]
         chdir(folder),
     ):
         os.environ["PROVENANCE_CACHE_DIR"] = cache
-        os.environ["PROVENANCE_KEY"] = key or str(secrets.randbits(63))
+        os.environ["PROVENANCE_KEY"] = key or str(secrets.randbits(63) | 1)
         lines = [f"{name} = {json.dumps(value)}" for name, value in profile.items()]
         Path("provenance.toml").write_text("\n".join(["[[watermark]]", *lines]))
         try:
@@ -63,3 +66,33 @@ def scratch_project(key: str | None = None, **profile: object) -> Iterator[None]
 def git(*words: str) -> None:
     identity = ["-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.invalid"]
     subprocess.run(["git", *identity, *words], check=True, capture_output=True)
+
+
+def seconds(work: Callable[..., object], *arguments: object) -> float:
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_bytes: int
+
+    def __str__(self) -> str:
+        return f"{self.seconds:,.1f} s, {self.peak_bytes / 1e6:,.0f} MB"
+
+
+_MEASURE = """import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status not in (0, 1))
+"""
+
+
+def run_provenance(*words: str) -> Cost:
+    """Through a small process, since a child's peak memory starts at its parent's size."""
+    taken, peak = subprocess.check_output(
+        [sys.executable, "-c", _MEASURE, "provenance", *words]
+    ).split()
+    return Cost(float(taken), int(peak) * (1 if sys.platform == "darwin" else 1024))

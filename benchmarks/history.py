@@ -1,65 +1,91 @@
-"""Peak memory and time of `provenance scan`, for a history and for one ten times as long."""
+"""`provenance scan` on a real history against the baseline, and on one that grows tenfold."""
 
 import argparse
-import json
-import os
-import subprocess
-import sys
-import time
+import random
 from pathlib import Path
 
-from common import SMALL_MODEL, git, scratch_project, standard_library_functions
+from common import (
+    SMALL_MODEL,
+    git,
+    run_provenance,
+    scratch_project,
+    seconds,
+    standard_library_functions,
+)
 
-_ONLY_LOAD = f"""
+from provenance.git.history import History
+from provenance.git.repository import Repository
 from provenance.models.files import find_model
-from provenance.models.scorer import load_scorer
-scorer = load_scorer(find_model({SMALL_MODEL!r}, weights=True, download=True), "cpu", "auto")
-import psutil
-print(psutil.Process().memory_info().rss)
-"""
+from provenance.models.tokenizer import load_tokenizer
+from provenance.scoring.passage import FEWEST_TOKENS, spelled_passages, with_context
+
+_SAMPLED_FUNCTIONS = 30
 
 
-def scan(*words: str) -> str:
-    command = ["provenance", "scan", "--no-daemon", "--device=cpu", "--format=json", *words]
-    start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        summary = json.loads(process.stdout.read())["summary"]
-        peak = os.wait4(process.pid, 0)[2].ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    counts = ", ".join(
-        f"{summary[n]:,} {n}" for n in ("commits", "functions", "watermarked", "possible")
-    )
-    return f"{counts}: {time.perf_counter() - start:.1f} s, peak {peak / 1e6:,.0f} MB"
+def baseline_seconds(repository: Path) -> dict[str, float]:
+    """By dtype, for each distinct function after a generic prompt, from a sample of them."""
+    from reference import reference_score
+
+    from provenance.models.loading import load_model
+
+    files = find_model(SMALL_MODEL, weights=True, download=True)
+    with Repository(repository) as opened:
+        versions = [pair for some in History(opened, ["HEAD"]).walk() for pair in some]
+    excerpts = [it.whole for unit, it in versions if unit.place.is_function and not unit.is_nested]
+    tokenizer = load_tokenizer(files)
+    spelled = (ways[0] for ways in spelled_passages(excerpts, tokenizer))
+    passages = [with_context(it, tokenizer, 0) for it in spelled if len(it.tokens) >= FEWEST_TOKENS]
+    sample = random.Random(0).sample(passages, min(_SAMPLED_FUNCTIONS, len(passages)))
+    total, sampled = (sum(len(it.tokens) for it in some) for some in (passages, sample))
+    print(f"{repository.name} has {len(passages):,} distinct functions, of {total:,} tokens")
+    times = {}
+    for dtype in ("float32", "auto"):
+        model = load_model(files, "auto", dtype)
+        reference_score(model, sample[0])
+        times[dtype] = sum(seconds(reference_score, model, it) for it in sample) * total / sampled
+    return times
+
+
+def real_history(repository: Path, generator: str, scorer: str) -> None:
+    with scratch_project(generator=generator, model=SMALL_MODEL, scorer=scorer):
+        git("clone", str(repository), "clone")
+        title = f"{repository.name}, {generator}, scorer {scorer.rpartition('/')[2]}"
+        cold = run_provenance("scan", "-C", "clone", "--no-daemon")
+        print(f"| {title} | {cold} |", flush=True)
+        Path("clone/notes.py").write_text("def one():\n    return 1\n")
+        git("-C", "clone", "add", "notes.py")
+        git("-C", "clone", "commit", "--message=One more")
+        again = run_provenance("scan", "-C", "clone", "--no-daemon")
+        print(f"| The same, one commit later | {again} |")
+    for dtype, taken in baseline_seconds(repository).items() if scorer != "none" else ():
+        print(f"| The baseline, dtype {dtype} | {taken:,.0f} s, {taken / cold.seconds:.1f}x ours |")
+
+
+def growing_history(commits: int, generator: str, scorer: str) -> None:
+    with scratch_project(generator=generator, model=SMALL_MODEL, scorer=scorer):
+        git("init")
+        spans = standard_library_functions(4)
+        functions = (span.text for span in spans if span.name == span.own_name)
+        for number in range(10 * commits):
+            Path(f"{number}.py").write_text("\n\n".join(next(functions) for _ in range(5)), "utf-8")
+            git("add", "--all")
+            git("commit", "--message=More")
+        for count, tip in ((commits, f"HEAD~{9 * commits}"), (10 * commits, "HEAD")):
+            result = run_provenance("scan", tip, "--no-cache", "--no-daemon")
+            print(f"| {count} commits, scorer {scorer.rpartition('/')[2]} | {result} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("repositories", nargs="*", type=Path, help="scan these instead")
+    parser.add_argument("repositories", nargs="*", type=Path, help="default: made-up histories")
+    parser.add_argument("--generator", default="kgw")
     parser.add_argument("--scorer", default=SMALL_MODEL)
-    parser.add_argument("--commits", type=int, default=12, help="of five functions each")
+    parser.add_argument("--commits", type=int, default=6, help="of five functions each")
     arguments = parser.parse_args()
-    repositories = [path.resolve() for path in arguments.repositories]
-    if arguments.scorer == SMALL_MODEL:
-        loaded = int(subprocess.check_output([sys.executable, "-c", _ONLY_LOAD]))
-        print(f"a process that has only loaded the model: {loaded / 1e6:,.0f} MB", flush=True)
-    with scratch_project(generator="kgw", model=SMALL_MODEL, scorer=arguments.scorer):
-        config = f"--config={Path('provenance.toml').resolve()}"
-        for repository in repositories:
-            for state in ("cold", "cached"):
-                print(
-                    f"{repository.name}, {state}: {scan('-C', str(repository), config)}", flush=True
-                )
-        if repositories:
-            return
-        git("init")
-        functions = (
-            span.text for span in standard_library_functions(4) if span.name == span.own_name
-        )
-        for number in range(10 * arguments.commits):
-            Path(f"{number}.py").write_text("\n\n".join(next(functions) for _ in range(5)), "utf-8")
-            git("add", "--all")
-            git("commit", "--message=More")
-        for tip in (f"HEAD~{9 * arguments.commits}", "HEAD"):
-            print(scan(tip, "--no-cache"), flush=True)
+    for repository in arguments.repositories:
+        real_history(repository.resolve(), arguments.generator, arguments.scorer)
+    if not arguments.repositories:
+        growing_history(arguments.commits, arguments.generator, arguments.scorer)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from common import SMALL_MODEL, git, scratch_project, standard_library_functions
 from provenance.daemon.client import daemon_status
 from provenance.models.files import find_model
 from provenance.models.tokenizer import load_tokenizer
-from provenance.scoring.passage import tokenize
+from provenance.scoring.passage import spelled_passages
 from provenance.source.files import text_spans
 from provenance_lsp.scoring import DEBOUNCE_SECONDS
 
@@ -27,10 +27,7 @@ MODULE = Path(sysconfig.get_path("stdlib"), "mailbox.py")
 
 
 def show(title: str, seconds: list[float]) -> None:
-    print(
-        f"{title}: median {statistics.median(seconds):.3f} s, worst {max(seconds):.3f} s",
-        flush=True,
-    )
+    print(f"| {title} | {statistics.median(seconds):.3f} s | {max(seconds):.3f} s |", flush=True)
 
 
 def timed(*command: str) -> float:
@@ -44,7 +41,8 @@ def hook() -> None:
     functions = (
         span.text
         for span in standard_library_functions(seed=2)
-        if span.name == span.own_name and 95 <= len(tokenize(span.excerpt, tokenizer).tokens) <= 105
+        if span.name == span.own_name
+        and 95 <= len(spelled_passages([span.excerpt], tokenizer)[0][0].tokens) <= 105
     )
     show("python -c pass", [timed(sys.executable, "-c", "pass") for _ in range(15)])
     Path("notes.txt").write_text("words")
@@ -75,7 +73,7 @@ def editor() -> None:
 
     text = MODULE.read_text("utf-8")
     lines = text.split("\n")
-    functions = [span for span in text_spans(text) if span.is_function]
+    functions = [span for span in text_spans(text) if span.shape.is_function]
     with Client() as client:
         client.open("a.py", text)
         client.diagnostics("a.py")
@@ -83,7 +81,9 @@ def editor() -> None:
         for span in functions[:100]:
             start = time.perf_counter()
             client.ask(
-                "hover", "a.py", position={"line": span.start_line - 1, "character": span.column}
+                "hover",
+                "a.py",
+                position={"line": span.start_line - 1, "character": span.shape.column},
             )
             hovers.append(time.perf_counter() - start)
             time.sleep(0.02)
@@ -91,7 +91,7 @@ def editor() -> None:
 
         chance, first, later = random.Random(0), [], []
         for span in chance.sample(functions, 30):
-            line = chance.choice([number for part in span.lines for number in part])
+            line = chance.choice(span.lines)
             for number, waits in enumerate((first, later)):
                 lines[line - 1] += f"  # {number}"
                 start = time.perf_counter()
@@ -118,7 +118,7 @@ def memory(edits: int) -> None:
                 pids = client.process.pid, daemon_status()["pid"]
                 server, daemon = (psutil.Process(pid).memory_info().rss / 1e6 for pid in pids)
                 print(
-                    f"after {number:,} edits: server {server:.0f} MB, daemon {daemon:.0f} MB",
+                    f"| after {number:,} edits | server {server:.0f} MB | daemon {daemon:.0f} MB |",
                     flush=True,
                 )
 

@@ -1,107 +1,105 @@
 """Scoring everything, against the paper's reference loop and a bare forward pass.
 
-All three get the same model, dtype and tokens: prompt, context and function.
+All three get the same model, dtype and tokens. A shape has random weights and needs no download.
 """
 
 import argparse
-import math
 import statistics
-import time
-from collections.abc import Callable
+import tempfile
+from pathlib import Path
 
 import torch
-import transformers
-from common import SMALL_MODEL, standard_library_functions
+from common import SMALL_MODEL, seconds, standard_library_functions
+from reference import KEY, bare_forward, reference_score
+from shapes import SHAPES, describe_model, random_model
 
-from provenance.analysis.analyser import FEWEST_TOKENS, Analyser
+from provenance.analysis.analyser import Analyser
+from provenance.analysis.scorers import Scorers
 from provenance.analysis.setup import Setup, model_folders
 from provenance.analysis.watermark import Watermark
 from provenance.config.settings import Profile, Settings
-from provenance.models.loading import load_model
-from provenance.scoring.passage import GENERIC_PROMPT, tokenize
-
-KEY, GAMMA, DELTA = 15485863, 0.5, 2.0
-
-
-@torch.inference_mode()
-def reference_score(model: transformers.PreTrainedModel, ids: list[int], scored: int) -> float:
-    """BIWD as the paper computes it: one function, and a fresh green list at each position."""
-    logits = model(torch.tensor([ids], device=model.device), use_cache=False).logits[0]
-    shares, candidates = logits[-scored - 1 : -1].softmax(-1).topk(2000)
-    size, generator, total = logits.shape[1], torch.Generator(), 0.0
-    for row, (previous, token) in enumerate(zip(ids[-scored - 1 : -1], ids[-scored:], strict=True)):
-        generator.manual_seed(KEY * previous)
-        green = torch.zeros(size, dtype=torch.bool, device=model.device)
-        green[torch.randperm(size, generator=generator)[: int(GAMMA * size)]] = True
-        is_green = green[candidates[row]]
-        green_mass, red_mass = (
-            float(shares[row][is_green].sum()),
-            float(shares[row][~is_green].sum()),
-        )
-        boosted = (math.exp(DELTA) * green_mass + red_mass) / (green_mass + red_mass)
-        total += DELTA * bool(green[token]) - math.log(boosted)
-    return total
+from provenance.models.loading import choose_device, choose_dtype, load_model
+from provenance.models.scorer import Scorer
+from provenance.scoring.passage import FEWEST_TOKENS, spelled_passages, with_context
 
 
-@torch.inference_mode()
-def bare_forward(model: transformers.PreTrainedModel, rows: list[list[int]]) -> None:
-    rows = sorted(rows, key=len)
-    while rows:
-        count = max(1, 1024 // len(rows[-1]))
-        batch, rows = rows[-count:], rows[:-count]
-        ids = torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, batch)), batch_first=True)
-        model(ids.to(model.device), use_cache=False).logits[0, 0, 0].item()
+class RandomScorers(Scorers):
+    def load(self, files, device, dtype):
+        return Scorer(random_model(files.folder, device, dtype))
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
+def matrix_rate(device: torch.device, dtype: torch.dtype) -> float:
+    """Operations a second."""
+    matrix = torch.randn(8192, 8192, device=device, dtype=dtype)
+
+    def multiply() -> None:
+        for _ in range(20):
+            product = matrix @ matrix
+        product[0, 0].item()
+
+    return 20 * 2 * len(matrix) ** 3 / min(seconds(multiply) for _ in range(3))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default=SMALL_MODEL)
-    parser.add_argument("--dtype", default="auto")
-    parser.add_argument("--device", default="auto")
-    parser.add_argument("--functions", type=int, default=100)
-    parser.add_argument("--most-tokens", type=int, default=130)
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-
-    profile = Profile("kgw", arguments.model)
-    folders = model_folders(profile, download=True)
+def compare(arguments: argparse.Namespace, scratch: Path) -> None:
+    name, device = arguments.model, choose_device(arguments.device)
+    is_shape, options = name in SHAPES, (str(device), arguments.dtype)
+    size = SHAPES[name][5] if is_shape else None
+    profile = Profile("kgw", name, context_tokens=arguments.context_tokens, vocabulary_size=size)
+    if is_shape:
+        describe_model(name, scratch)
+    folders = {name: str(scratch)} if is_shape else model_folders(profile, download=True)
     watermark = Watermark(profile, str(KEY), folders)
-    settings = Settings((profile,), dtype=arguments.dtype)
-    analyser = Analyser(Setup(settings, (str(KEY),), folders, arguments.device, use_cache=False))
-    model = load_model(watermark.files, arguments.device, arguments.dtype)
-    prompt = watermark.tokenizer.encode(GENERIC_PROMPT).ids
-    functions = (
-        (span.excerpt, passage)
+    model = random_model(scratch, *options) if is_shape else load_model(watermark.files, *options)
+    setup = Setup(
+        Settings((profile,), dtype=arguments.dtype), (str(KEY),), folders, str(device), False
+    )
+    analyser = Analyser(setup, RandomScorers() if is_shape else None)
+    passages = (
+        with_context(ways[0], watermark.tokenizer, arguments.context_tokens)
         for span in standard_library_functions(seed=1)
-        for passage in [tokenize(span.excerpt, watermark.tokenizer)]
-        if FEWEST_TOKENS <= len(passage.tokens) <= arguments.most_tokens
+        for ways in spelled_passages([span.excerpt], watermark.tokenizer)
+        if FEWEST_TOKENS <= len(ways[0].tokens) <= arguments.most_tokens
     )
 
     def one_round(count: int) -> list[float]:
         """Tokens a second, on functions that no earlier round has seen."""
-        excerpts, passages = zip(*(next(functions) for _ in range(count)), strict=True)
-        rows = [prompt + passage.context + passage.tokens for passage in passages]
-        lengths = [len(passage.tokens) for passage in passages]
+        some = [next(passages) for _ in range(count)]
         contenders = (
-            lambda: [reference_score(model, *pair) for pair in zip(rows, lengths, strict=True)],
-            lambda: list(analyser.measure(excerpts)),
-            lambda: bare_forward(model, rows),
+            lambda: [reference_score(model, passage) for passage in some],
+            lambda: bare_forward(model, some),
+            lambda: list(analyser.measure([[passage.excerpt] for passage in some])),
         )
-        return [sum(lengths) / seconds(work) for work in contenders]
+        return [sum(len(it.tokens) for it in some) / seconds(work) for work in contenders]
 
-    one_round(2)  # Loads the model and warms it up.
-    rounds = [one_round(arguments.functions) for _ in range(arguments.rounds)]
-    print(f"{model.device}, {model.dtype}; scored tokens a second")
-    for reference, ours, bare in rounds:
-        print(f"  reference loop {reference:.0f}, provenance {ours:.0f}, bare forward {bare:.0f}")
-    print(f"{statistics.median(r[1] / r[0] for r in rounds):.2f}x the reference loop")
-    print(f"{statistics.median(r[1] / r[2] for r in rounds):.2f}x the bare forward pass")
+    one_round(4)  # Loads the model and warms it up.
+    count = arguments.functions or (60 if device.type == "cpu" else 2000)
+    rounds = [one_round(count) for _ in range(arguments.rounds)]
+    rates = [statistics.median(column) for column in zip(*rounds, strict=True)]
+    ratios = [statistics.median(row[2] / row[other] for row in rounds) for other in (0, 1)]
+    print(
+        f"| {name.rpartition('/')[2]} | {model.config.vocab_size:,} "
+        f"| {choose_dtype(arguments.dtype, device)} | {' | '.join(f'{it:,.0f}' for it in rates)} "
+        f"| {ratios[0]:.1f}x | {ratios[1]:.0%} |"
+    )
+    if device.type == "cuda":
+        weights = sum(
+            it.weight.numel() for it in model.modules() if isinstance(it, torch.nn.Linear)
+        )
+        share = 2 * weights * rates[2] / matrix_rate(device, model.dtype)
+        print(f"{torch.cuda.get_device_name(device)}: {share:.0%} of the measured matrix rate")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default=SMALL_MODEL, help=f"or a shape: {', '.join(SHAPES)}")
+    parser.add_argument("--dtype", default="auto")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--functions", type=int, help="in a round (default: 60, or 2,000 on a GPU)")
+    parser.add_argument("--most-tokens", type=int, default=130)
+    parser.add_argument("--context-tokens", type=int, default=0)
+    parser.add_argument("--rounds", type=int, default=3)
+    with tempfile.TemporaryDirectory() as scratch:
+        compare(parser.parse_args(), Path(scratch))
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ _STRONGEST_BIAS = 30.0
 class GreenScheme(Scheme):
     certainty = math.inf
     unmarked_share = 0.02
+    screen_level = 0.5
     repeat_weight = 0.5
 
     def __init__(self, lists: GreenLists, parameters: Parameters) -> None:

@@ -72,12 +72,10 @@ class _Sums:
     def alone(self, spellings: list[tuple[int, Passage]]) -> Iterator[tuple[float, float]]:
         """Pairs of z-score and prior."""
         for number, passage in spellings:
-            start, stop = self._starts[number : number + 2]
-            excerpt = passage.excerpt
-            has_docstring = excerpt.head_lines > excerpt.signature_lines
-            heads = (0, passage.first_token_of(excerpt.head_lines)) if has_docstring else (0,)
-            for head in heads:
-                yield self._z_score(start + head, stop), passage.chance / math.sqrt(len(heads))
+            heads = {self._starts[number], self._body_start(number, passage)}
+            for head in sorted(heads):
+                z_score = self._z_score(head, self._starts[number + 1])
+                yield z_score, passage.chance / math.sqrt(len(heads))
         start, stop = self._starts[spellings[0][0] : spellings[0][0] + 2]
         blocks = range(start, stop - _BLOCK, _BLOCK) if stop - start > 4 * _BLOCK else range(0)
         for first in blocks:
@@ -89,12 +87,25 @@ class _Sums:
                 max(ways, key=lambda pair: pair[1].chance * (pair[1].way.spelling == spelling))
                 for ways in members
             ]
-            if prior := sum(one.chance for _, one in chosen if one.way.spelling == spelling):
-                rows = np.concatenate([np.arange(*self._starts[n : n + 2]) for n, _ in chosen])
+            prior = sum(one.chance for _, one in chosen if one.way.spelling == spelling)
+            wholes = tuple(self._starts[number] for number, _ in chosen)
+            heads = sorted({wholes, tuple(itertools.starmap(self._body_start, chosen))})
+            for starts in heads if prior else ():
+                stops = (self._starts[number + 1] for number, _ in chosen)
+                rows = np.concatenate(list(map(np.arange, starts, stops)))
                 rows = rows[self._terms[rows, 1] > 0]
                 once = rows[np.unique(self._identities[rows], return_index=True)[1]]
                 total, variance = self._terms[once].sum(axis=0).tolist()
-                yield total / math.sqrt(variance + 1e-6), prior / len(chosen)
+                yield (
+                    total / math.sqrt(variance + 1e-6),
+                    prior / len(chosen) / math.sqrt(len(heads)),
+                )
+
+    def _body_start(self, number: int, passage: Passage) -> int:
+        """After the docstring, if there is one."""
+        excerpt = passage.excerpt
+        head = excerpt.head_lines if excerpt.head_lines > excerpt.signature_lines else 0
+        return self._starts[number] + (head and passage.first_token_of(head))
 
     def _z_score(self, start: int, stop: int) -> float:
         variance = max(self._variances[stop] - self._variances[start], 0)

@@ -1,0 +1,54 @@
+"""All the tables of docs/performance.md. On two cores this takes about an hour."""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+
+def table(title: str, columns: str, *commands: list[object]) -> None:
+    names = columns.split(", ")
+    print(f"\n## {title}\n\n| {' | '.join(names)} |\n{'|---' * len(names)}|", flush=True)
+    for script, *words in commands:
+        path = Path(__file__).with_name(f"{script}.py")
+        subprocess.run([sys.executable, path, *map(str, words)], check=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("small", type=Path, help="a git repository, such as pallets/itsdangerous")
+    parser.add_argument("large", type=Path, help="another, such as pallets/click")
+    arguments = parser.parse_args()
+    small, large = arguments.small, arguments.large
+    table(
+        "Scoring everything",
+        "Model, Vocabulary, dtype, Baseline, Limit, Ours, To the baseline, To the limit",
+        ["throughput"],
+        ["throughput", "--dtype=float32", "--functions=30"],
+        ["throughput", "--model=0.5B", "--functions=20"],
+    )
+    table(
+        "Histories",
+        "History, Time and peak memory",
+        ["history", large],
+        ["history", large, "--scorer=none"],
+        ["history"],
+        ["history", "--scorer=none", "--commits=60"],
+    )
+    table(
+        "Commands",
+        "Project, Command, Cold, Again",
+        ["commands", small],
+        ["commands", large, "--only", "explain", "check"],
+    )
+    table(
+        "The hook and the editor",
+        "Case, Median, Worst",
+        ["latency"],
+        ["latency", "--generator=vllm", "--only", "hook", "editor"],
+    )
+    table("Schemes", "Preset, Streams, Share of the model's time", ["schemes"])
+
+
+if __name__ == "__main__":
+    main()
