@@ -17,7 +17,7 @@ from provenance.schemes.uniforms import Uniforms, even_uniforms
 
 Doubles = NDArray[np.float64]
 
-_SCORER_ERROR = 0.9
+_SCORER_ERROR, _OWN_SCORERS_ERROR = 1.0, 0.62
 """How far the scorer's logits are taken to be from the assistant's."""
 _MILDEST_CHANCE = 0.1
 
@@ -28,6 +28,7 @@ class GumbelScheme(Scheme):
     def __init__(self, uniforms: Uniforms, parameters: Parameters) -> None:
         super().__init__(parameters)
         self._uniforms = uniforms
+        self._error = np.float32(_OWN_SCORERS_ERROR if parameters.is_own_scorer else _SCORER_ERROR)
         alpha = self.preset.alpha
         self._key_shares = np.array([1] if alpha is None else [1 - alpha, alpha], dtype=np.float32)
 
@@ -52,7 +53,7 @@ class GumbelScheme(Scheme):
     def likelihoods(self, candidates: Candidates, values: NDArray[Any]) -> Floats:
         logits = np.log(candidates.probabilities(self.temperature))
         noisy = values + logits[:, :, None, None]  # [positions, candidates, sampler's keys, keys]
-        margins = np.clip((noisy - noisy[:, :1]) / np.float32(_SCORER_ERROR), -40, 40)
+        margins = np.clip((noisy - noisy[:, :1]) / self._error, -40, 40)
         return self._key_shares @ (1 / np.exp(margins).sum(axis=1))
 
     def plain_test(self, values: NDArray[Any]) -> PlainTest:

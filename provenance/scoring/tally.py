@@ -18,6 +18,7 @@ from provenance.scoring.passage import Passage
 from provenance.scoring.rows import Rows, earlier_uses, modelled_rows, plain_rows
 from provenance.scoring.significance import Hypothesis, significance
 from provenance.scoring.spellings import AS_IS
+from provenance.scoring.trust import trust
 from provenance.scoring.vocabulary import Vocabulary
 
 _DOUBT_OF_RESPELLING = 4.0
@@ -52,6 +53,8 @@ class _Reading(NamedTuple):
     """For each of those rows, its place in the passage."""
     origins: Ids
     """For each token, its place in the text as it is, or -1."""
+    weights: Floats
+    """For each token."""
 
 
 def tally(scheme: Scheme, members: Sequence[Member], vocabulary: Vocabulary) -> Outcome:
@@ -96,7 +99,9 @@ def _alone(
 def _pooled(
     scheme: Scheme, readings: list[list[_Reading]], ends: list[list[Extent]]
 ) -> Iterator[tuple[Hypothesis, _Reading, Extent]]:
-    """One hypothesis for each spelling. A token weighs as its chance of being the assistant's."""
+    """In each spelling: tokens weigh as their chance of being marked, or only bodies count."""
+    bodies = [[extents[-1]._replace(chance=1)] for extents in ends]
+    guesses = [ends] if bodies == ends else [ends, bodies]
     for spelling in Spelling:
         chosen = [_likeliest(of_member, spelling) for of_member in readings]
         fitting = [one for one in chosen if one.passage.way.spelling == spelling]
@@ -105,15 +110,18 @@ def _pooled(
         identities = map(np.concatenate, zip(*(one.identities for one in chosen), strict=True))
         cuts = np.cumsum([len(one.passage.tokens) for one in chosen])[:-1]
         repeats = np.split(_repeat_weights(scheme, list(identities)), cuts)
-        weights = []
-        for reading, extents, own in zip(chosen, ends, repeats, strict=True):
-            chances = np.zeros_like(own)
-            for extent in extents:
-                chances[reading.passage.first_token_of(extent.start) :] += extent.chance
-            weights.append((own * chances * reading.passage.weights)[reading.tokens])
         prior = sum(one.passage.chance for one in fitting) / len(chosen)
         rows = np.concatenate([one.rows for one in chosen])
-        yield _hypothesis(rows, np.concatenate(weights), prior), fitting[0], Extent(0, 1, 1)
+        for guess in guesses:
+            weights = np.concatenate(list(map(_row_weights, chosen, guess, repeats)))
+            yield _hypothesis(rows, weights, prior), fitting[0], Extent(0, 1, 1)
+
+
+def _row_weights(reading: _Reading, extents: list[Extent], repeats: Floats) -> Floats:
+    chances = np.zeros_like(repeats)
+    for extent in extents:
+        chances[reading.passage.first_token_of(extent.start) :] += extent.chance
+    return (repeats * chances * reading.weights)[reading.tokens]
 
 
 def _likeliest(readings: list[_Reading], spelling: Spelling) -> _Reading:
@@ -131,7 +139,7 @@ def _weights(scheme: Scheme, reading: _Reading, extent: Extent) -> Floats:
     inside = slice(passage.first_token_of(extent.start), passage.first_token_of(extent.stop))
     weights = np.zeros(len(passage.tokens), dtype=np.float32)
     weights[inside] = _repeat_weights(scheme, [labels[inside] for labels in reading.identities])
-    return weights * passage.weights
+    return weights * reading.weights
 
 
 def _repeat_weights(scheme: Scheme, identities: list[Ids]) -> Floats:
@@ -172,13 +180,17 @@ def _read(
         row_numbers = (starts - counts.cumsum() + counts).repeat(counts) + np.arange(len(uses))
 
     identities = scheme.identities(contexts, tokens, scheme.seeds(contexts, tokens))
+    trusts = [found and trust(ways[0], found) for ways, found in members]
     readings: list[list[_Reading]] = [[] for _ in members]
     for (n, passage), places, (start, stop) in zip(
         passages, origins, itertools.pairwise(bounds), strict=True
     ):
         own = slice(*uses.searchsorted([start, stop]))
         labels = [labels[start:stop] for labels in identities]
-        readings[n].append(_Reading(passage, labels, row_numbers[own], uses[own] - start, places))
+        weights = passage.weights if (of := trusts[n]) is None else passage.weights * of[places]
+        readings[n].append(
+            _Reading(passage, labels, row_numbers[own], uses[own] - start, places, weights)
+        )
     return rows, readings
 
 
