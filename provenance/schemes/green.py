@@ -20,9 +20,9 @@ _STRONGEST_BIAS = 30.0
 
 class GreenScheme(Scheme):
     certainty = math.inf
-    unmarked_share = 0.02
+    unmarked_share = 0.005
     screen_level = 0.5
-    repeat_weight = 0.5
+    repeat_weight = 0.85
 
     def __init__(self, lists: GreenLists, parameters: Parameters) -> None:
         super().__init__(parameters)

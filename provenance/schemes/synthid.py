@@ -21,6 +21,7 @@ _POSITIONS_AT_ONCE = 32  # So that a layer's arrays stay in the processor's cach
 class SynthIdScheme(Scheme):
     rivals = 8
     certainty = 0.95
+    unmarked_share = 0.25
     screen_level = 0.6
 
     def __init__(self, bits: LayerBits, parameters: Parameters) -> None:

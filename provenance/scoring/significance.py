@@ -21,8 +21,8 @@ from provenance.schemes.streams import Ids
 
 KEYS = 128
 """The real one and its decoys."""
-_AIM = 3.3
-"""In deviations: where the samples gather, and where the test is at its strongest."""
+_AIM = 2.7
+"""In deviations: where the samples gather, which is a little short of a flag."""
 _STEEPEST = 1.2
 _UNTILTED_SHARE = 0.15
 _FIRST_SAMPLES, _MOST_SAMPLES, _WORTH_MORE = 192, 2048, 0.02
