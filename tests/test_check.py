@@ -111,12 +111,15 @@ def test_special_tokens_are_ordinary_text(report):
 
 
 @pytest.mark.parametrize("with_model", [False, True])
-def test_a_repeated_line_raises_no_alarm(report, monkeypatch, tiny_model, with_model):
+def test_a_repeated_line_or_a_table_raises_no_alarm(report, monkeypatch, tiny_model, with_model):
     write_profile(".", scorer=str(tiny_model) if with_model else "none")
     write("a.py", "def f():\n" + "    out.add(x)\n" * 500)
+    write(
+        "b.py", "TABLE = [\n" + "".join(f"    ({n}, 0x{n * 7:04X}),\n" for n in range(200)) + "]\n"
+    )
     for key in (11, 12, 13):
         monkeypatch.setenv("PROVENANCE_KEY", str(key * 1000003))
-        assert report("check")["functions"][0]["p_value"] > 0.001
+        assert [found["p_value"] > 0.001 for found in report("check")["functions"]] == [True] * 2
 
 
 def test_files_that_cannot_be_examined_are_listed_and_the_rest_go_on(report):

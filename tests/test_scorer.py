@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from support import MODEL
+from support import GENERATED, MODEL, write, write_profile
 
 from provenance.analysis.watermark import Watermark
 from provenance.config.settings import Profile
@@ -94,6 +94,16 @@ def test_batches_give_what_the_model_gives_one_by_one(kind, settings, device):
         np.testing.assert_allclose(log_probabilities.max(1), expected.max(1), atol=2e-3)
 
 
+@pytest.mark.parametrize("device", DEVICES)
+def test_each_device_in_its_own_dtype_gives_the_p_value_of_float32(device, report):
+    write("a.py", GENERATED)
+    profile = write_profile(".", scorer=MODEL, temperature=0.5)
+    [fast] = report("check", f"--device={device}")["functions"]
+    write(profile, 'dtype = "float32"\n' + profile.read_text())
+    [exact] = report("check", "--device=cpu")["functions"]
+    assert np.log10(fast["p_value"]) == pytest.approx(np.log10(exact["p_value"]), abs=0.5)
+
+
 def test_a_passage_longer_than_the_window_is_scored_whole():
     [passage] = passages(500)
     scorer = Scorer(tiny("gpt2", num_attention_heads=2, max_position_embeddings=64))
@@ -114,8 +124,9 @@ def test_an_edit_costs_only_the_tokens_after_it_and_changes_no_result():
         kept = chance.randint(1, len(passage.tokens))
         added = chance.choices(range(600), k=chance.randrange(8))
         passage = Passage(passage.context, passage.tokens[:kept] + added)
+        fed.clear()
         [(_, resumed)] = scorer.predict([passage])
-        assert fed[-1] <= max(len(added), 2)
+        assert sum(fed) <= len(added) + 1
         [(_, fresh)] = Scorer(tiny(**ATTENTION)).predict([passage])
         assert resumed.ids[:, 0].tolist() == passage.tokens
         np.testing.assert_allclose(resumed.log_probabilities, fresh.log_probabilities, atol=1e-3)

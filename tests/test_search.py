@@ -42,6 +42,13 @@ def test_a_marked_body_under_a_long_docstring(report):
     assert (found["verdict"], found["marked_lines"][0] >= 15) == ("watermarked", True)
 
 
+def test_the_mark_survives_a_formatter(report):
+    source = MARKED.replace("(items)", "( items,rate = 'a' )").replace("\n    ", "\n  ")
+    write("a.py", source)
+    assert "1 file reformatted" in run("ruff", "format", "--no-cache", "a.py").stdout
+    assert report("check")["summary"]["watermarked"] == 1
+
+
 def test_a_nested_function_is_reported_once(report):
     inner = textwrap.indent(MARKED, "    ")
     write("a.py", function("outer", inner) + function("other", comments(40, 5, 0) + inner))

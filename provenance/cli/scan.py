@@ -16,6 +16,8 @@ from provenance.jobs.scan import Range, scan, scan_many
 
 def run(arguments: Namespace) -> int:
     require_writable(arguments.output)
+    if arguments.workers and not arguments.ray:
+        raise ProvenanceError("--workers is for a cluster. Add --ray ADDRESS, or leave it out.")
     commits = Range(arguments.revisions, arguments.pathspecs, arguments.since)
     folders = _read_list(arguments.repos) if arguments.repos else None
     with Repository(Path()) as repository:
