@@ -1,14 +1,13 @@
 import os
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from provenance.cli.output import deliver, require_writable
-from provenance.cli.setup import find_setup, new_job, open_job
-from provenance.config.settings import load_settings
+from provenance.cli.setup import find_setup, open_job
 from provenance.errors import ProvenanceError
+from provenance.findings import Report
 from provenance.git.repository import Repository
 from provenance.jobs.job import Job
 from provenance.jobs.scan import Range, scan, scan_many
@@ -23,25 +22,23 @@ def run(arguments: Namespace) -> int:
     with Repository(Path()) as repository:
         if folders is None:  # A bad range is named before a model is looked for.
             repository.require_commits(commits.revisions)
-        with _job(arguments) as (job, lost):
-            report = scan_many(folders, commits, job) if folders else scan(repository, commits, job)
-            return deliver(replace(report, lost_workers=lost), arguments, job)
+        job = open_job(arguments, Path())
+
+        def examine(job: Job) -> Report:
+            return scan_many(folders, commits, job) if folders else scan(repository, commits, job)
+
+        report = _on_cluster(examine, job, arguments) if arguments.ray else examine(job)
+    return deliver(report, arguments, job)
 
 
-@contextmanager
-def _job(arguments: Namespace) -> Iterator[tuple[Job, list[str]]]:
-    """With the list of the workers that are lost as it runs."""
-    if not arguments.ray:
-        yield open_job(arguments, Path()), []
-        return
+def _on_cluster(examine: Callable[[Job], Report], job: Job, arguments: Namespace) -> Report:
     from provenance.analysis.analyser import Analyser
     from provenance.cluster.scorers import connect
 
-    settings = load_settings(arguments.config, Path())
-    setup = find_setup(settings, arguments)
+    setup = find_setup(job.settings, arguments)
     with connect(arguments.ray, arguments.workers, arguments.download) as scorers:
-        job = new_job(settings, arguments, Analyser(setup, scorers))
-        yield replace(job, workers=scorers.workers), scorers.lost
+        report = examine(replace(job, measurer=Analyser(setup, scorers), workers=scorers.workers))
+    return replace(report, lost_workers=scorers.lost)
 
 
 def _read_list(path: Path) -> list[tuple[str, Path]]:

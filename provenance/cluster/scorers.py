@@ -2,9 +2,10 @@
 
 import logging
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any, NamedTuple
 
 from provenance.analysis.scorers import Scorers
@@ -36,17 +37,20 @@ _DEATHS = (
 def connect(address: str, workers: int | None, download: bool) -> Iterator["ClusterScorers"]:
     # The processes of a local cluster inherit our environment.
     keys = {name: os.environ.pop(name) for name in list(os.environ) if "PROVENANCE_KEY" in name}
-    try:
+    with redirect_stdout(sys.stderr):  # Ray tells of a death there, in the middle of our report.
         try:
-            ray.init(
-                address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False
-            )
-        except (OSError, ValueError, RuntimeError) as error:
-            raise ProvenanceError(f"cannot reach Ray at {address}: {error}") from error
-        yield ClusterScorers(workers, download)
-    finally:
-        ray.shutdown()
-        os.environ.update(keys)
+            _join(address)
+            yield ClusterScorers(workers, download)
+        finally:
+            ray.shutdown()
+            os.environ.update(keys)
+
+
+def _join(address: str) -> None:
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False)
+    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+        raise ProvenanceError(f"cannot reach Ray at {address}: {error}") from error
 
 
 class ClusterScorers(Scorers):

@@ -37,7 +37,7 @@ function showSummary() {
   const figures = [
     ["Watermarked", whole(data.counts.watermarked), "watermarked"],
     ["Possible", whole(data.counts.possible), "possible"],
-    ["Flagged commits and files", whole(data.pooled), ""],
+    ["More flags from pooling", whole(data.pooled), ""],
     ["Flags expected by chance", rounded(data.expected), ""],
   ];
   for (const [label, value, kind] of figures) {
