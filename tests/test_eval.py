@@ -137,7 +137,7 @@ def test_given_samples_are_compared_under_edits_and_drawn(cli, tiny_model):
 
 
 def test_generation_resumes_after_an_interrupt(cli, tiny_model, monkeypatch):
-    data = jsonl({"prompt": "x = " + "1 + " * number} for number in range(4))
+    data = jsonl({"prompt": f"x = {number} +"} for number in range(4))
     options = ["--generator=vllm", f"--model={tiny_model}", "--max-tokens=40", "--other-keys=2"]
     words = ["eval", data, *options, "--format=json", "--temperature", "1", "2"]
     expected = json.loads(cli(*words, "--output=whole").stdout)
