@@ -1,5 +1,7 @@
 """Cutting passages into windows that fit the model, and those into batches."""
 
+import itertools
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -32,13 +34,26 @@ def shared_length(one: list[int], other: list[int]) -> int:
 
 
 def take_batch(waiting: list[Window], tokens: int, is_packed: bool) -> list[Window]:
-    """Remove windows from the end of a list, until they make this many tokens for the model."""
+    """Remove windows from the end of a list, until they make about this many tokens."""
     batch = [waiting.pop()]
     filled = longest = len(batch[0].ids)
     while waiting:
-        ids = waiting[-1].ids
-        filled += len(ids) - shared_length(ids, batch[-1].ids) if is_packed else longest
-        if filled > tokens:
+        cost = _fresh(waiting[-1], batch[-1]) if is_packed else longest
+        if filled + cost / 2 > tokens:
             break
+        filled += cost
         batch.append(waiting.pop())
     return batch
+
+
+def even_batches(waiting: list[Window], most: int, workers: int, is_packed: bool) -> Iterator[int]:
+    """The size of each next batch as the list shrinks, such that workers finish together."""
+    fresh = map(_fresh, waiting[1:], waiting) if is_packed else (len(it.ids) for it in waiting[1:])
+    totals = list(itertools.accumulate(fresh, initial=len(waiting[0].ids) if waiting else 0))
+    for left in range(workers * math.ceil(totals[-1] / most / workers), 1, -1):
+        yield totals[len(waiting) - 1] // left
+    yield from itertools.repeat(totals[-1])
+
+
+def _fresh(window: Window, beside: Window) -> int:
+    return len(window.ids) - shared_length(window.ids, beside.ids)

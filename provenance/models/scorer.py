@@ -11,7 +11,7 @@ import torch
 import transformers
 
 from provenance.errors import ProvenanceError
-from provenance.models.batches import Window, take_batch, windows
+from provenance.models.batches import Window, even_batches, take_batch, windows
 from provenance.models.files import ModelFiles
 from provenance.models.loading import choose_devices, load_model
 from provenance.models.output_layer import MOST_CANDIDATES, OutputLayer
@@ -51,7 +51,6 @@ class Scorer:
         first = self._copies[0]
         waiting = [part for pair in enumerate(passages) for part in windows(*pair, first.room)]
         waiting.sort(key=lambda window: window.ids if first.is_packed else len(window.ids))
-        total = sum(len(window.ids) for window in waiting)
         # Cores do more on a batch each than on one together.
         cores = min(_THREADS, _MOST_WORKERS, len(waiting)) if self._on_cpu else 1
         workers = max(cores, 1) * len(self._copies)
@@ -64,11 +63,12 @@ class Scorer:
             initargs=(max(_THREADS // workers, 1), checkpoint, copies),
         )
         is_alone = len(waiting) == 1
+        sizes = even_batches(waiting, self.batch_tokens, workers, first.is_packed)
         running: deque[Future[Predictions]] = deque()
         try:
             while waiting or running:
                 while waiting and len(running) < 2 * workers:
-                    tokens = min(self.batch_tokens, int(1.4 * total / workers))
+                    tokens = min(next(sizes), self.batch_tokens + self.batch_tokens // 2)
                     batch = take_batch(waiting, tokens, first.is_packed)
                     running.append(pool.submit(self._run, batch, candidates, is_alone))
                 yield from running.popleft().result()
