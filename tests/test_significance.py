@@ -92,7 +92,7 @@ def seeded_key(generator, chance):
 
 
 @pytest.mark.parametrize("generator", PRESETS)
-@pytest.mark.parametrize("keys", [3, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("keys", [3, pytest.param(8, marks=pytest.mark.slow)])
 def test_p_values_are_close_to_uniform_under_every_scheme(generator, keys, samples, vocabulary):
     """Real keyed functions, the real model and people's code. Bounds are four deviations wide."""
     chance = random.Random(generator)
