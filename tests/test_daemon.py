@@ -107,6 +107,7 @@ def test_a_long_cache_path_and_another_version_get_daemons_of_their_own(monkeypa
     assert len(list(daemon_folder().glob("*.json"))) == 2
 
 
+@pytest.mark.slow
 def test_killed_in_mid_request_it_costs_a_retry_and_no_wrong_answer(tiny_model):
     results = []
     for result in DaemonClient(setup(tiny_model)).measure(excerpts(60)):

@@ -65,6 +65,7 @@ def test_a_read_only_cache_folder(repo, cli, daemon):
     assert results[0].stdout == cli("check").stdout
 
 
+@pytest.mark.slow
 def test_eight_hooks_at_once_share_one_daemon(repo, daemon, tiny_model):
     write_profile(".", scorer=str(tiny_model))
     repo.stage({"a.py": f"{UNMARKED}\n{MARKED}"})
