@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from provenance.evidence import Evidence
 from provenance.findings import Past, Report, Verdict
-from provenance.reports.wording import headline, pool_headline
+from provenance.reports.wording import headline, in_repository, pool_headline
 from provenance.source.units import Place
 
 
@@ -18,7 +18,7 @@ class Checkout(NamedTuple):
     def path(self, path: str, repository: str | None = None) -> str:
         if self.top and Path(os.path.abspath(path)).is_relative_to(self.top):
             return Path(os.path.relpath(path, self.top)).as_posix()
-        return f"{repository.rstrip('/')}/{path}" if repository else path
+        return in_repository(path, repository)
 
 
 class Location(NamedTuple):

@@ -15,7 +15,7 @@ from provenance.evidence import Excerpt, Explanation
 from provenance.findings import Finding, Pool, Report, Verdict
 from provenance.reports.heat import pieces
 from provenance.reports.text import closing_lines, notice_lines, past_in_words
-from provenance.reports.wording import counted, marked_part, pool_name
+from provenance.reports.wording import counted, in_repository, marked_part, pool_name
 from provenance.source.units import Place
 
 Explain = Callable[[Excerpt], Explanation]
@@ -67,7 +67,7 @@ def _date(found: Finding) -> str:
 
 
 def _path(place: Place, repository: str | None) -> str:
-    return printable(f"{repository.rstrip('/')}/{place.path}" if repository else place.path)
+    return printable(in_repository(place.path, repository))
 
 
 def _present_path(found: Finding) -> str:

@@ -11,6 +11,7 @@ from provenance import __version__
 from provenance.escaping import printable
 from provenance.findings import Report, Verdict
 from provenance.reports.alerts import Alert, Checkout, alerts
+from provenance.reports.wording import CLAIMS
 
 _MOST_RELATED = 100
 _SUBJECTS = {
@@ -18,7 +19,6 @@ _SUBJECTS = {
     "commit": "The code of a commit, taken together,",
     "file": "The code of a file, taken together,",
 }
-_CLAIMS = {Verdict.WATERMARKED: "carries", Verdict.POSSIBLE: "may carry"}
 _HELP = (
     "The p-value is how often unmarked code matches a key this well. A flag does not say who "
     "used the assistant, or that the code is faulty. To accept it, put `# provenance: ignore "
@@ -28,7 +28,7 @@ _HELP = (
 
 def sarif_log(report: Report, checkout: Checkout) -> dict[str, Any]:
     found = list(alerts(report, checkout))
-    rules = [_rule(kind, verdict) for kind in _SUBJECTS for verdict in _CLAIMS]
+    rules = [_rule(kind, verdict) for kind in _SUBJECTS for verdict in CLAIMS]
     invocation = {
         "executionSuccessful": not (report.failures or report.unexamined),
         "toolExecutionNotifications": list(_notifications(report, checkout)),
@@ -52,7 +52,7 @@ def _rule_id(kind: str, verdict: Verdict) -> str:
 
 
 def _rule(kind: str, verdict: Verdict) -> dict[str, Any]:
-    summary = f"{_SUBJECTS[kind]} {_CLAIMS[verdict]} your assistant's watermark"
+    summary = f"{_SUBJECTS[kind]} {CLAIMS[verdict]} your assistant's watermark"
     return {
         "id": _rule_id(kind, verdict),
         "shortDescription": {"text": summary},

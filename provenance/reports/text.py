@@ -8,7 +8,7 @@ from rich.text import Text
 from provenance.escaping import line_start
 from provenance.evidence import Evidence
 from provenance.findings import Finding, Ignored, Past, Pool, Report, Verdict
-from provenance.reports.wording import counted, marked_part, pool_name
+from provenance.reports.wording import counted, in_repository, marked_part, pool_name
 from provenance.source.units import Place
 
 _STYLES = {
@@ -93,7 +93,7 @@ def _place_line(place: Place, state: Text, details: str) -> Text:
 
 
 def _path(path: str, repository: str | None) -> str:
-    return line_start(f"{repository.rstrip('/')}/{path}" if repository else path)
+    return line_start(in_repository(path, repository))
 
 
 def _where(place: Place, repository: str | None = None) -> str:

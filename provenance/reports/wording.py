@@ -3,7 +3,7 @@
 from provenance.evidence import Evidence, Spelling
 from provenance.findings import Finding, Pool, Verdict
 
-_CLAIMS = {Verdict.WATERMARKED: "carries", Verdict.POSSIBLE: "may carry"}
+CLAIMS = {Verdict.WATERMARKED: "carries", Verdict.POSSIBLE: "may carry"}
 _SPELLINGS: dict[str, str] = {
     Spelling.REINDENTED: "re-indented since it was written",
     Spelling.JSON: "written inside a JSON string",
@@ -12,6 +12,10 @@ _SPELLINGS: dict[str, str] = {
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def in_repository(path: str, repository: str | None) -> str:
+    return f"{repository.rstrip('/')}/{path}" if repository else path
 
 
 def headline(found: Finding) -> str:
@@ -47,5 +51,5 @@ def marked_part(found: Finding) -> str:
 
 
 def _claim(subject: str, verdict: Verdict, evidence: Evidence) -> str:
-    claim = f"{_CLAIMS[verdict]} the watermark '{evidence.watermark}'"
+    claim = f"{CLAIMS[verdict]} the watermark '{evidence.watermark}'"
     return f"{subject} {claim} (p = {evidence.p_value:.2g})"
