@@ -1,4 +1,4 @@
-"""All the tables of docs/performance.md. On two cores this takes about an hour."""
+"""All the tables of docs/performance.md."""
 
 import argparse
 import subprocess
