@@ -9,7 +9,7 @@ from support import GENERATED, MODEL, write, write_profile
 from provenance.analysis.watermark import Watermark
 from provenance.config.settings import Profile
 from provenance.errors import ProvenanceError
-from provenance.models import int8
+from provenance.models import processor
 from provenance.models.files import find_model
 from provenance.models.loading import load_model
 from provenance.models.output_layer import top_k
@@ -150,7 +150,7 @@ def test_shared_beginnings_are_run_once():
     assert sum(fed) < 20 * 45 / 3
 
 
-@pytest.mark.skipif(not int8.is_supported(), reason="needs AVX2")
+@pytest.mark.skipif(not processor.has_int8(), reason="needs AVX2")
 def test_int8_is_close_to_float32_and_the_same_in_any_batch(model_files):
     cases = [Passage(PAPER_PROMPT, ids) for ids, _ in PAPER_CASES]
     exact, rough = (Scorer(load_model(model_files, "cpu", it)) for it in ("float32", "int8"))

@@ -1,9 +1,12 @@
-"""Linear layers in 8-bit integers, for processors that have nothing faster than float32."""
+"""Linear layers in 8-bit integers, which a processor multiplies fastest."""
 
 import functools
 import threading
 
 import torch
+import transformers
+
+from provenance.models.processor import has_bfloat16
 
 ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "starcoder2", "granite", "phi3")
 _BLOCK = 64
@@ -11,13 +14,17 @@ _ZERO = 128
 _last_input = threading.local()
 
 
-def is_supported() -> bool:
-    return torch.backends.mkldnn.is_available() and bool(torch.cpu.get_capabilities().get("avx2"))
-
-
 def quantize(model: torch.nn.Module) -> None:
     for name in [name for name, module in model.named_modules() if _fits(module)]:
         model.set_submodule(name, Int8Linear(model.get_submodule(name)))
+
+
+def is_quantized(model: transformers.PreTrainedModel) -> bool:
+    return isinstance(model.get_output_embeddings(), Int8Linear)
+
+
+def attention_dtype(model: transformers.PreTrainedModel) -> torch.dtype:
+    return torch.bfloat16 if is_quantized(model) and has_bfloat16() else model.dtype
 
 
 def _fits(module: torch.nn.Module) -> bool:
@@ -58,13 +65,16 @@ def _quantized(inputs: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     if getattr(_last_input, "tensor", None) is not inputs:
         rows = _rotated(inputs)
         scales = _peaks(rows).div_(127)
-        integers = torch.addcmul(torch.tensor(_ZERO + 0.5), rows, 1 / scales, out=rows)
-        _last_input.tensor, _last_input.result = inputs, (integers.to(torch.uint8), scales)
+        # torch converts to signed bytes far faster, and AVX2 multiplies unsigned ones.
+        integers = rows.mul_(1 / scales).round_().to(torch.int8).view(torch.uint8)
+        _last_input.tensor, _last_input.result = inputs, (integers.bitwise_xor_(_ZERO), scales)
     return _last_input.result
 
 
 def _rotated(rows: torch.Tensor) -> torch.Tensor:
-    return (rows.reshape(-1, _BLOCK) @ _hadamard()).view(-1, rows.shape[-1])
+    blocks = rows.reshape(-1, _BLOCK)
+    rotated = torch.ops.mkldnn._linear_pointwise(blocks, _hadamard(), None, "none", [], "")
+    return rotated.view(-1, rows.shape[-1])
 
 
 def _peaks(rows: torch.Tensor) -> torch.Tensor:
@@ -76,4 +86,4 @@ def _hadamard() -> torch.Tensor:
     matrix = torch.ones(1, 1)
     while len(matrix) < _BLOCK:
         matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), matrix)
-    return matrix / _BLOCK**0.5
+    return torch.ops.mkldnn._reorder_linear_weight(matrix / _BLOCK**0.5)

@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from provenance.errors import ProvenanceError
-from provenance.models import int8
+from provenance.models import int8, processor
 from provenance.models.files import ModelFiles
 
 
@@ -32,7 +32,7 @@ def choose_device(name: str) -> torch.device:
 
 
 def choose_dtype(name: str, device: torch.device) -> str:
-    can_use_int8 = device.type == "cpu" and int8.is_supported()
+    can_use_int8 = device.type == "cpu" and processor.has_int8()
     if name == "int8" and not can_use_int8:
         raise ProvenanceError('dtype = "int8" needs a CPU with AVX2. Leave the setting out.')
     if name != "auto":
@@ -41,9 +41,7 @@ def choose_dtype(name: str, device: torch.device) -> str:
         return "bfloat16" if torch.cuda.get_device_capability(device) >= (8, 0) else "float16"
     if device.type == "mps":
         return "float16"
-    # Without instructions for it, bfloat16 is several times slower than float32.
-    features = torch.cpu.get_capabilities()
-    if any(features.get(feature) for feature in ("avx512_bf16", "amx_bf16")):
+    if processor.has_bfloat16():
         return "bfloat16"
     return "int8" if can_use_int8 else "float32"
 
