@@ -45,15 +45,14 @@ class Cache:
             for at, value in found.items()
         }
 
-    def seal(self, secret: bytes, value: bytes) -> None:
-        """For what tells of the source: only someone who has the secret can find or read it.
+    def seal(self, values: Mapping[bytes, bytes]) -> None:
+        """For what tells of the source: only someone who has its secret can find or read a value.
 
         The oldest are dropped in time. Without a usable cache, the newest stay in memory.
         """
-        nonce, address = os.urandom(_NONCE), _address_of(secret)
-        sealed = nonce + _masked(zlib.compress(value, 1), secret, nonce)
-        if not self._write("sealed", {address: sealed}):
-            self._in_memory[address] = sealed
+        sealed = {_address_of(secret): _sealed(value, secret) for secret, value in values.items()}
+        if not self._write("sealed", sealed):
+            self._in_memory.update(sealed)
             for oldest in list(self._in_memory)[:-_SEALED_IN_MEMORY]:
                 self._in_memory.pop(oldest, None)
 
@@ -106,6 +105,11 @@ class Cache:
 
 def _address_of(secret: bytes) -> bytes:
     return hashlib.blake2b(secret, digest_size=20).digest()
+
+
+def _sealed(value: bytes, secret: bytes) -> bytes:
+    nonce = os.urandom(_NONCE)
+    return nonce + _masked(zlib.compress(value, 1), secret, nonce)
 
 
 def _masked(data: bytes, secret: bytes, nonce: bytes) -> bytes:

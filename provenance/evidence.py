@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum, StrEnum
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 
 class Excerpt(NamedTuple):
@@ -58,6 +58,10 @@ class Evidence(NamedTuple):
     spelling: str = Spelling.AS_IS
     screened: bool = False
     """The p-value is the screen's."""
+
+    def paid_for(self, tries: float) -> Self:
+        """As the best of this many tests."""
+        return self._replace(p_value=min(1.0, self.p_value * tries)) if tries > 1 else self
 
 
 class TokenEvidence(NamedTuple):

@@ -16,6 +16,7 @@ from provenance.config.keys import DEMO_KEY
 from provenance.config.settings import Profile
 from provenance.models.files import find_model
 from provenance.models.tokenizer import load_tokenizer
+from provenance.schemes.presets import PRESETS
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 KEY = DEMO_KEY
@@ -26,6 +27,15 @@ def scheme(generator, key=KEY, **settings):
     profile = Profile(generator, MODEL, scorer="none", **{"rng": "cpu"} | settings)
     [built] = Watermark(profile, str(key)).schemes
     return built
+
+
+def seeded_key(generator, chance):
+    count = 30 if PRESETS[generator].key_format == "numbers" else 1
+    return ",".join(str(chance.getrandbits(50)) for _ in range(count))
+
+
+def predicted(scorer, passages, **options):
+    return [pair for batch in scorer.predict(passages, **options) for pair in batch]
 
 
 def _shipped(name):

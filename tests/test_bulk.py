@@ -38,19 +38,21 @@ def unmarked_files(count):
 
 @pytest.fixture
 def scored(monkeypatch):
-    """The passages that reach the model."""
+    """The passages that the model has read."""
     passages, predict = [], Scorer.predict
-    monkeypatch.setattr(
-        Scorer,
-        "predict",
-        lambda it, given, *rest: passages.extend(given) or predict(it, given, *rest),
-    )
+
+    def noted(scorer, given, *rest):
+        for batch in predict(scorer, given, *rest):
+            passages.extend(given[window.passage] for window, _ in batch if not window.offset)
+            yield batch
+
+    monkeypatch.setattr(Scorer, "predict", noted)
     return passages
 
 
 @pytest.fixture
 def all_runs_are_bulk(monkeypatch):
-    monkeypatch.setattr("provenance.jobs.examination.BULK_CHARACTERS", 0)
+    monkeypatch.setattr("provenance.jobs.measuring.BULK_CHARACTERS", 0)
 
 
 def test_the_screen_spares_the_model_and_keeps_flags_and_the_correction(
@@ -70,6 +72,43 @@ def test_the_screen_spares_the_model_and_keeps_flags_and_the_correction(
     pairs = list(zip(screened["functions"], full["functions"], strict=True))
     assert all(one["p_value"] > 0.001 if one["screened"] else one == other for one, other in pairs)
     assert not any(other["screened"] for _, other in pairs)
+
+
+def test_the_model_starts_while_commits_are_being_read_and_spares_excluded_files(
+    repo, report, tiny_model, scored, all_runs_are_bulk, monkeypatch
+):
+    write_profile(".", scorer=str(tiny_model), context_tokens=0)
+    vendored = {".gitattributes": "vendor/* linguist-vendored", "vendor/a.py": OTHER_MARKED}
+    repo.commit({"a.py": MARKED} | vendored)
+    repo.commit({"last.py": UNMARKED})
+    monkeypatch.setattr("provenance.jobs.scan.BULK_CHARACTERS", 0)
+    read, early = Repository.read, []
+
+    def read_late(repository, entry, most):
+        deadline = time.monotonic() + 60
+        while entry.path == "last.py" and not early and time.monotonic() < deadline:
+            early.extend(scored)
+            time.sleep(0.05)
+        return read(repository, entry, most)
+
+    monkeypatch.setattr(Repository, "read", read_late)
+    result = report("scan")
+    assert [passage.excerpt.text for passage in early] == [MARKED.strip()]
+    assert not [passage for passage in scored if "restock_report" in passage.excerpt.text]
+    assert result == report("scan", "--no-cache")
+
+
+def test_an_unflagged_edit_is_scored_whole_only_to_be_listed(repo, cli, tiny_model, scored):
+    write_profile(".", scorer=str(tiny_model), context_tokens=0)
+    old, new = comments(6, "old", 0), comments(3, "new", 0)
+    repo.commit({"a.py": function("edited", old), "b.py": function("touched", new)})
+    repo.commit(
+        {"a.py": function("edited", old + new), "b.py": function("touched", new + "    1\n")}
+    )
+    brief = json.loads(cli("scan", "HEAD~1..", "--format=json").stdout)
+    assert len(scored) == 1
+    listed = json.loads(cli("scan", "HEAD~1..", "--format=json", "--all").stdout)
+    assert (len(scored), listed["summary"]) == (3, brief["summary"])
 
 
 def test_a_small_run_is_not_screened(report):

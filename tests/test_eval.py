@@ -18,6 +18,7 @@ from provenance.evaluation.trials import WITH_PROMPT, Trials
 from provenance.models.generation import Writer
 from provenance.models.tokenizer import load_tokenizer
 from provenance.schemes.scheme import Candidates
+from provenance.scoring.passage import Positions
 from provenance.scoring.vocabulary import Vocabulary
 
 SOURCE = '''def total(prices, rate):
@@ -97,7 +98,7 @@ def test_published_detectors_follow_their_formulas(model_files):
     [task] = read_tasks(jsonl([{"prompt": "Write."}]))
     trial = Trials(tokenizer, 0).as_written(ask(task, "complete", str), GENERATED, WITH_PROMPT)
     tokens = np.array(trial.theirs.tokens)
-    green = keyed.keyed_values(trial.theirs.contexts(1), tokens[:, None])[:, 0]
+    green = keyed.keyed_values(Positions.of([trial.theirs], 1).contexts, tokens[:, None])[:, 0]
     is_open = (
         np.arange(len(tokens)) % 3 == 0
     )  # There the model tosses a coin. Elsewhere it is sure.

@@ -11,13 +11,25 @@ from support import (
     OTHER_MARKED,
     UNMARKED,
     by_name,
+    comments,
+    function,
     in_class,
     run,
     write,
     write_profile,
 )
 
+from provenance.analysis.analyser import Analyser
+from provenance.analysis.setup import Setup
 from provenance.config.keys import store_key
+from provenance.config.settings import load_settings
+from provenance.evidence import Caller
+from provenance.jobs.examination import examine
+from provenance.jobs.job import Job
+from provenance.jobs.progress import OutOfTimeError
+from provenance.jobs.texts import Texts
+from provenance.source.files import text_spans
+from provenance.source.units import make_unit
 
 ROOT = Path(__file__).parents[1]
 
@@ -93,6 +105,33 @@ def test_out_of_time_it_names_what_it_did_not_get_to_and_block_waits(repo, daemo
     assert result.returncode == 0
     assert run("provenance-hook", "--timeout=0.01", "--block").returncode == 2
     assert "1 not detected" in run("provenance-hook", "--block").stdout
+
+
+def test_time_that_ends_after_an_edit_is_scored_gives_no_wrong_p_value(repo, monkeypatch):
+    old, marked, plain = comments(9, "old", 0), comments(8, 1), comments(3, "new", 0)
+    edits = [
+        text_spans(function(name, old + new))[0] for name, new in (("a", marked), ("b", plain))
+    ]
+    settings, answered = load_settings(None, Path()), []
+    analyser = Analyser(Setup.find(settings, use_cache=False))
+    measure = analyser.measure
+
+    def noted(*request):
+        yield from measure(*request)
+        answered.append(request)
+
+    def checkpoint():
+        if answered:
+            raise OutOfTimeError
+
+    monkeypatch.setattr(analyser, "measure", noted)
+    job = Job(analyser, settings, caller=Caller(checkpoint=checkpoint))
+    with Texts() as texts:
+        units = [texts.keep(*make_unit(it.name, it, [function(it.name, old)])) for it in edits]
+        report = examine(units, texts, job)
+    [flag] = report.findings
+    assert flag.evidence == analyser.explain(edits[0].excerpt)[0]
+    assert [place.name for place in report.unexamined] == ["b"]
 
 
 def test_installed_it_sees_commit_all_only_and_amend(repo, daemon):

@@ -16,6 +16,7 @@ from provenance.schemes.hashes import murmur3
 from provenance.schemes.presets import PRESETS
 from provenance.schemes.sampling import softmax, temper_and_truncate
 from provenance.schemes.scheme import UNMARKED
+from provenance.schemes.streams import CpuStream
 from provenance.schemes.uniforms import vllm_words
 from provenance.scoring.rows import earlier_uses
 
@@ -87,11 +88,19 @@ def test_text_that_tgi_marked_on_real_gpus_is_green_on_the_cuda_stream(size, ids
         assert tgi.keyed_values(ids[:-1], ids[1:]).sum() == expected
 
 
-def test_each_list_is_worked_out_once():
-    lists = scheme("kgw").lists
+def test_each_list_is_worked_out_once(monkeypatch):
+    lists, drawn, head = scheme("kgw").lists, [], CpuStream.head
+    monkeypatch.setattr(CpuStream, "head", lambda *given: drawn.append(given) or head(*given))
     for _ in range(2):
         lists.colours(np.array([[3], [4], [3], [3]]), np.zeros((4, 2), dtype=np.int64))
-    assert lists._packed.cache_info().misses == 2
+    assert len(drawn) == 2
+
+
+def test_a_few_colours_on_the_cuda_stream_are_those_of_the_whole_list():
+    keyed, chance = scheme("transformers", rng="cuda"), np.random.default_rng(0)
+    contexts, ids = chance.integers(1, 9, (900, 1)), chance.integers(49152, size=(900, 8))
+    whole = keyed.keyed_values(np.arange(9)[:, None], np.tile(np.arange(49152), (9, 1)))
+    assert (keyed.keyed_values(contexts, ids) == whole[contexts, ids]).all()
 
 
 def test_tokens_that_share_a_list_share_a_seed_label():
@@ -118,7 +127,7 @@ def test_vllm_known_answers():
 
 
 def test_sglang_known_answers():
-    assert murmur3(1, 2, 3, 4).tolist() == [1145416960]
+    assert murmur3(1, 2, 3, 4) == 1145416960
     noise = scheme("sglang", "0123456789abcdef").keyed_values(CONTEXT, np.array([[7]]))
     assert np.exp(-np.exp(-noise.item())) == pytest.approx((2441207572 + 0.5) / 2**32, rel=1e-6)
 

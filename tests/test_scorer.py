@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from support import GENERATED, MODEL, write, write_profile
+from support import GENERATED, MODEL, predicted, write, write_profile
 
 from provenance.analysis.watermark import Watermark
 from provenance.config.settings import Profile
@@ -14,7 +14,7 @@ from provenance.models.files import find_model
 from provenance.models.loading import load_model
 from provenance.models.output_layer import top_k
 from provenance.models.scorer import Scorer
-from provenance.scoring.passage import Passage
+from provenance.scoring.passage import Passage, Positions
 
 # Scores from the code of BIWD's authors: float32, key 15485863, gamma 0.5, delta 2.
 PAPER_PROMPT = [1604, 3564, 12905, 2661, 727, 472, 1620, 46453, 253, 3564, 3327]
@@ -52,8 +52,10 @@ def test_score_matches_the_authors_code(model_files):
     [scheme] = Watermark(Profile("kgw", MODEL), "15485863").schemes
     cases = [Passage(PAPER_PROMPT, ids) for ids, _ in PAPER_CASES]
     scores = {
-        window.passage: scheme.paper_score(cases[window.passage].contexts(1), candidates)
-        for window, candidates in scorer.predict(cases)
+        window.passage: scheme.paper_terms(
+            Positions.of([window.as_passage()], 1).contexts, candidates
+        ).sum()
+        for window, candidates in predicted(scorer, cases)
     }
     assert scores == pytest.approx({n: score for n, (_, score) in enumerate(PAPER_CASES)}, abs=0.02)
 
@@ -80,7 +82,7 @@ def test_batches_give_what_the_model_gives_one_by_one(kind, settings, device):
     given = passages(20, 21, 22, 40, 3, 41)
     scorer = Scorer(twin)
     scorer.batch_tokens = 50
-    results = list(scorer.predict(given))
+    results = predicted(scorer, given)
     assert sorted(window.passage for window, _ in results) == list(range(len(given)))
     for window, (ids, log_probabilities) in results:
         passage = given[window.passage]
@@ -107,7 +109,9 @@ def test_each_device_in_its_own_dtype_gives_the_p_value_of_float32(device, repor
 def test_a_passage_longer_than_the_window_is_scored_whole():
     [passage] = passages(500)
     scorer = Scorer(tiny("gpt2", num_attention_heads=2, max_position_embeddings=64))
-    parts = sorted((window.offset, found.ids[:, 0]) for window, found in scorer.predict([passage]))
+    parts = sorted(
+        (window.offset, found.ids[:, 0]) for window, found in predicted(scorer, [passage])
+    )
     assert len(parts) > 8
     assert np.concatenate([ids for _, ids in parts]).tolist() == passage.tokens
 
@@ -119,15 +123,15 @@ def test_an_edit_costs_only_the_tokens_after_it_and_changes_no_result():
         lambda _, ids: fed.append(ids[0].numel())
     )
     [passage] = passages(30)
-    list(scorer.predict([passage]))
+    predicted(scorer, [passage])
     for _ in range(30):
         kept = chance.randint(1, len(passage.tokens))
         added = chance.choices(range(600), k=chance.randrange(8))
         passage = Passage(passage.context, passage.tokens[:kept] + added)
         fed.clear()
-        [(_, resumed)] = scorer.predict([passage])
+        [(_, resumed)] = predicted(scorer, [passage])
         assert sum(fed) <= len(added) + 1
-        [(_, fresh)] = Scorer(tiny(**ATTENTION)).predict([passage])
+        [(_, fresh)] = predicted(Scorer(tiny(**ATTENTION)), [passage])
         assert resumed.ids[:, 0].tolist() == passage.tokens
         np.testing.assert_allclose(resumed.log_probabilities, fresh.log_probabilities, atol=1e-3)
 
@@ -146,7 +150,7 @@ def test_shared_beginnings_are_run_once():
         lambda _, ids: fed.append(ids[0].numel())
     )
     versions = [Passage(passage.context, [*passage.tokens, end, 1]) for end in range(20)]
-    assert len(list(scorer.predict(versions))) == 20
+    assert len(predicted(scorer, versions)) == 20
     assert sum(fed) < 20 * 45 / 3
 
 
@@ -156,7 +160,9 @@ def test_int8_is_close_to_float32_and_the_same_in_any_batch(model_files):
     exact, rough = (Scorer(load_model(model_files, "cpu", it)) for it in ("float32", "int8"))
 
     def logs(scorer, given):
-        return {w.passage: found.log_probabilities[:, 0] for w, found in scorer.predict(given)}[0]
+        return {w.passage: found.log_probabilities[:, 0] for w, found in predicted(scorer, given)}[
+            0
+        ]
 
     assert 0 < np.abs(logs(rough, cases) - logs(exact, cases)).mean() < 0.1
     np.testing.assert_allclose(logs(rough, cases), logs(rough, cases[:1]), atol=1e-4)
@@ -172,9 +178,9 @@ def test_copies_on_several_devices_share_the_work():
     scorer.batch_tokens = 100
     for number, model in enumerate(models):
         model.get_input_embeddings().register_forward_pre_hook(lambda *_, n=number: used.add(n))
-    shared = {window.passage: found for window, found in scorer.predict(given)}
+    shared = {window.passage: found for window, found in predicted(scorer, given)}
     assert used == set(range(len(models)))
-    for window, found in Scorer(tiny(**ATTENTION)).predict(given):
+    for window, found in predicted(Scorer(tiny(**ATTENTION)), given):
         np.testing.assert_allclose(shared[window.passage][1], found[1], atol=1e-2)
 
 
@@ -193,7 +199,7 @@ def scorer_with_room_for(rows):
 def test_the_batch_is_halved_when_memory_runs_out():
     given = passages(*[20] * 9)
     roomy, tight = (
-        {window.passage: found for window, found in scorer_with_room_for(rows).predict(given)}
+        {window.passage: found for window, found in predicted(scorer_with_room_for(rows), given)}
         for rows in (9, 2)
     )
     for index in range(9):
@@ -202,7 +208,7 @@ def test_the_batch_is_halved_when_memory_runs_out():
 
 def test_no_room_for_one_function_is_an_error():
     with pytest.raises(ProvenanceError, match="ran out of memory"):
-        list(scorer_with_room_for(0).predict(passages(20)))
+        predicted(scorer_with_room_for(0), passages(20))
 
 
 def test_a_model_that_gives_nonsense_is_an_error():
@@ -210,7 +216,7 @@ def test_a_model_that_gives_nonsense_is_an_error():
     scorer = Scorer(model)
     model.get_input_embeddings().weight.data[9] = torch.nan
     with pytest.raises(ProvenanceError, match="not numbers"):
-        list(scorer.predict(passages(20)))
+        predicted(scorer, passages(20))
 
 
 def test_a_model_too_large_for_the_machine_is_refused(tiny_model, monkeypatch):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import stats
-from support import scheme
+from support import predicted, scheme, seeded_key
 
 from provenance.evidence import Evidence
 from provenance.findings import Verdict
@@ -17,8 +17,9 @@ from provenance.schemes.presets import PRESETS
 from provenance.schemes.tails import binomial_tail, gamma_tails
 from provenance.scoring.passage import spelled_passages, with_context
 from provenance.scoring.plain import plain_test
+from provenance.scoring.readings import Member
 from provenance.scoring.significance import Hypothesis, significance
-from provenance.scoring.tally import Member, tally
+from provenance.scoring.tally import tally
 from provenance.scoring.vocabulary import Vocabulary
 from provenance.source.files import text_spans
 from provenance.source.units import Place, Unit
@@ -76,8 +77,8 @@ def samples(model_files):
     tokenizer = load_tokenizer(model_files)
     spelled = spelled_passages([span.excerpt for span in text_spans(source)], tokenizer)
     spelled = [ways for ways in spelled if 40 <= len(ways[0].tokens) <= 160][-20:]
-    passages = [with_context(ways[0], tokenizer, 0) for ways in spelled]
-    predictions = load_scorer(model_files, "auto", "auto").predict(passages, candidates=16)
+    passages = with_context([ways[0] for ways in spelled], tokenizer, 0)
+    predictions = predicted(load_scorer(model_files, "auto", "auto"), passages, candidates=16)
     return [Member(spelled[window.passage], found) for window, found in predictions]
 
 
@@ -86,9 +87,9 @@ def vocabulary(model_files):
     return Vocabulary(load_tokenizer(model_files))
 
 
-def seeded_key(generator, chance):
-    count = 30 if PRESETS[generator].key_format == "numbers" else 1
-    return ",".join(str(chance.getrandbits(50)) for _ in range(count))
+def p_value(keyed, members, vocabulary):
+    [outcome] = tally(keyed, [members], vocabulary)
+    return outcome.p_value
 
 
 @pytest.mark.parametrize("generator", PRESETS)
@@ -101,7 +102,7 @@ def test_p_values_are_close_to_uniform_under_every_scheme(generator, keys, sampl
         keyed = scheme(generator, seeded_key(generator, chance))
         for member in samples:
             modelled, guessed = (
-                tally(keyed, [it], vocabulary).p_value for it in (member, Member(member.spellings))
+                p_value(keyed, [it], vocabulary) for it in (member, Member(member.spellings))
             )
             p_values.append((modelled, guessed, plain_test(keyed, member.spellings[0]).p_value))
     for level in (0.001, 0.01, 0.1, 0.5):
@@ -116,7 +117,7 @@ def test_p_values_are_close_to_uniform_under_every_scheme(generator, keys, sampl
 def test_a_pool_of_copies_is_no_more_alarming_than_chance(generator, samples, vocabulary):
     chance = random.Random(0)
     schemes = (scheme(generator, seeded_key(generator, chance)) for _ in range(40))
-    p_values = [tally(keyed, [chance.choice(samples)] * 8, vocabulary).p_value for keyed in schemes]
+    p_values = [p_value(keyed, [chance.choice(samples)] * 8, vocabulary) for keyed in schemes]
     assert stats.kstest(p_values, "uniform").pvalue > 0.001
 
 

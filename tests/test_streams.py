@@ -66,7 +66,7 @@ def test_known_cpu_answers():
 
 def test_known_philox_answers():
     block = philox((0, 0, 0, 0), (0, 0))
-    assert [int(word[0]) for word in block] == [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]
+    assert list(block) == [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]
     uniforms = H100.words(0, 5) / 2**32  # torch.rand on a GPU, as its users have published it.
     assert uniforms == pytest.approx([0.3990, 0.5167, 0.0249, 0.9401, 0.9459], abs=1e-4)
 

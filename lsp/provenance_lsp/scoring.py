@@ -10,7 +10,7 @@ from provenance.analysis.setup import Setup
 from provenance.config.patterns import Patterns
 from provenance.errors import UnusableSourceError, describe
 from provenance.evidence import Caller, Evidence, Measurer, Priority
-from provenance.jobs.measuring import chunks
+from provenance.flow import chunks
 from provenance.source.units import Unit
 from provenance_lsp.documents import Document, Snapshot
 from provenance_lsp.editor import Editor

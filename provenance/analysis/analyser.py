@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from provenance.analysis.addresses import address, setup_digest
-from provenance.analysis.reader import Reader
+from provenance.analysis.predictions import Predictor
+from provenance.analysis.reader import Reader, Result
 from provenance.analysis.scorers import Scorer, Scorers
 from provenance.analysis.setup import Setup
 from provenance.analysis.watermark import Watermark, watermarks_of
@@ -21,6 +22,7 @@ from provenance.evidence import (
     subject_name,
 )
 from provenance.models.files import ModelFiles
+from provenance.schemes.scheme import Scheme
 
 
 class Analyser:
@@ -46,8 +48,8 @@ class Analyser:
         addresses = list(copies)
         new = [subjects[copies[at][0]] for at in addresses]
         for results in self._work_out(new, caller, screen) if new else ():
-            self._cache.put({addresses[number]: evidence for number, evidence in results.items()})
-            for number, evidence in results.items():
+            self._cache.put({addresses[number]: it.evidence for number, it in results.items()})
+            for number, (evidence, _) in results.items():
                 yield from ((at, self._calibrated(evidence)) for at in copies[addresses[number]])
 
     def recall(
@@ -58,8 +60,8 @@ class Analyser:
         return [self._calibrated(Evidence(*rows[at])) if at in rows else None for at in addresses]
 
     def explain(self, excerpt: Excerpt, caller: Caller = PATIENT) -> Explanation:
-        [(_, (evidence, tokens))] = self._read([[excerpt]], caller)
-        return self._calibrated(evidence), tokens
+        [results] = self._work_out([[excerpt]], caller, screen=False)
+        return self._calibrated(results[0].evidence), list(results[0].by_token)
 
     def warm_up(self, caller: Caller = PATIENT) -> None:
         for watermark in self._watermarks:
@@ -68,59 +70,48 @@ class Analyser:
 
     def _work_out(
         self, subjects: list[Subject], caller: Caller, screen: bool
-    ) -> Iterator[dict[int, Evidence]]:
-        if not screen:
-            yield from ({index: evidence} for index, (evidence, _) in self._read(subjects, caller))
-            return
-        caller.checkpoint()
-        rate = self._setup.settings.false_alarm_rate
-        by_subject = zip(*(reader.screen(subjects, rate) for reader in self._readers), strict=True)
-        yield {
-            index: min((it for own in found for it in own), key=lambda it: (it.screened, _rank(it)))
-            for index, found in enumerate(by_subject)
-        }
-
-    def _read(self, subjects: list[Subject], caller: Caller) -> Iterator[tuple[int, Explanation]]:
+    ) -> Iterator[dict[int, Result]]:
         """Each subject's result under its best watermark, as soon as all have been tried."""
-        tried: defaultdict[int, list[Explanation]] = defaultdict(list)
+        rate = self._setup.settings.false_alarm_rate
+        tried: defaultdict[int, list[Result]] = defaultdict(list)
         for reader in self._readers:
-            for index, results in reader.read(subjects, caller):
-                tried[index] += results
+            batches = (
+                reader.screen(subjects, caller, rate) if screen else reader.read(subjects, caller)
+            )
+            for batch in filter(None, batches):
+                for index, results in batch.items():
+                    tried[index] += results
                 if reader is self._readers[-1]:
-                    yield index, min(tried.pop(index), key=lambda result: _rank(result[0]))
+                    yield {index: min(tried.pop(index), key=_rank) for index in batch}
 
     @functools.cached_property
     def _readers(self) -> list[Reader]:
         groups: defaultdict[object, list[Watermark]] = defaultdict(list)
         for watermark in self._watermarks:
             groups[len(self._watermarks) > 1 and watermark.model_pass].append(watermark)
-        return [
-            Reader(
-                group,
-                len(self._watermarks),
-                functools.partial(self._scorer, files) if files else None,
-                self._cache,
-                self._digest + bytes([number]),
-            )
-            for number, group in enumerate(groups.values())
-            for files in [group[0].scorer_files]
-        ]
+        return [self._reader(number, group) for number, group in enumerate(groups.values())]
+
+    def _reader(self, number: int, group: list[Watermark]) -> Reader:
+        files, is_exact = group[0].scorer_files, self._setup.settings.dtype == "float32"
+
+        def new_predictor(schemes: list[Scheme]) -> Predictor:
+            assert files
+            scorer, secret = functools.partial(self._scorer, files), self._digest + bytes([number])
+            return Predictor(scorer, schemes, self._cache, secret, is_exact)
+
+        count, workers = len(self._watermarks), self._scorers.workers
+        return Reader(group, count, new_predictor if files else None, workers)
 
     def _address(self, name: str, screen: bool) -> bytes:
         rate = self._setup.settings.false_alarm_rate
         return address(self._digest, f"{name} screened at {rate}" if screen else name)
 
     def _calibrated(self, evidence: Evidence) -> Evidence:
-        factor = self._factors[evidence.watermark]
-        return (
-            evidence._replace(p_value=min(1.0, evidence.p_value * factor))
-            if factor > 1
-            else evidence
-        )
+        return evidence.paid_for(self._factors[evidence.watermark])
 
     def _scorer(self, files: ModelFiles, caller: Caller) -> Scorer:
         return self._scorers.get(files, self._setup.device, self._setup.settings.dtype, caller)
 
 
-def _rank(evidence: Evidence) -> tuple[float, float]:
-    return evidence.p_value, evidence.least_p
+def _rank(result: Result) -> tuple[bool, float, float]:
+    return result.evidence.screened, result.evidence.p_value, result.evidence.least_p

@@ -1,5 +1,6 @@
 """The scorer's view of passages. It is kept, so that a pool costs no second pass of the model."""
 
+import itertools
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -10,10 +11,16 @@ import numpy as np
 from provenance.analysis.scorers import Scorer
 from provenance.cache import Cache
 from provenance.evidence import Caller
+from provenance.flow import chunks
+from provenance.models.batches import Predictions
+from provenance.schemes.arrays import HOST, to_host
 from provenance.schemes.scheme import Candidates, Scheme
-from provenance.scoring.passage import Passage
+from provenance.scoring.passage import Passage, Positions
 
 _FAINTEST = -12.0
+_RECALLED_AT_ONCE = 128
+_FOR_EXACT_SCORE, _FOR_ROUNDED_SCORE = 512, 32
+"""Candidates. Below float32, rounding moves the paper's score by more than further ones would."""
 
 
 class Prediction(NamedTuple):
@@ -29,37 +36,54 @@ class Predictor:
         schemes: Sequence[Scheme],
         cache: Cache,
         secret: bytes,
+        is_exact: bool,
     ) -> None:
         self._scorer, self._schemes, self._cache, self._secret = scorer, schemes, cache, secret
-        self._rivals = max(scheme.rivals for scheme in schemes)
+        self._rivals = self._wanted = max(scheme.rivals for scheme in schemes)
+        if any(scheme.has_paper_score for scheme in schemes):
+            self._wanted = _FOR_EXACT_SCORE if is_exact else _FOR_ROUNDED_SCORE
+        self.arrays = HOST
+        """The scorer's, once it has been needed."""
 
     def predict(
         self, passages: Sequence[Passage], caller: Caller
-    ) -> Iterator[tuple[int, Prediction]]:
+    ) -> Iterator[dict[int, Prediction]]:
+        """By index, a batch at a time."""
         copies: defaultdict[bytes, list[int]] = defaultdict(list)
         for index, passage in enumerate(passages):
             copies[self._secret + json.dumps([passage.context, passage.tokens]).encode()] += [index]
-        for secret, stored in self._cache.unseal(list(copies)).items():
-            yield from ((index, self._decoded(stored)) for index in copies.pop(secret))
-        secrets = list(copies)
-        for number, stored in self._run([passages[copies[it][0]] for it in secrets], caller):
-            self._cache.seal(secrets[number], stored)
-            yield from ((index, self._decoded(stored)) for index in copies[secrets[number]])
+        recalled = self._cache.unseal(list(copies))
+        new = {secret: passages[at[0]] for secret, at in copies.items() if secret not in recalled}
+        old = map(dict, chunks(recalled.items(), lambda _: 1, _RECALLED_AT_ONCE))
+        for batch in itertools.chain(old, self._run(new, caller) if new else ()):
+            yield {at: self._decoded(it) for secret, it in batch.items() for at in copies[secret]}
 
-    def _run(self, passages: list[Passage], caller: Caller) -> Iterator[tuple[int, bytes]]:
-        if not passages:
-            return
-        wanted = max(scheme.candidates_for_score for scheme in self._schemes)
+    def _run(self, by_secret: dict[bytes, Passage], caller: Caller) -> Iterator[dict[bytes, bytes]]:
+        secrets, passages = list(by_secret), list(by_secret.values())
         parts: defaultdict[int, dict[int, Prediction]] = defaultdict(dict)
         scorer = self._scorer(caller)
-        for window, found in scorer.predict(passages, caller.checkpoint, max(wanted, self._rivals)):
-            passage, done = passages[window.passage], parts[window.passage]
-            rows = slice(window.offset, window.offset + window.scored)
-            scores = [s.paper_score(passage.contexts(s.width)[rows], found) for s in self._schemes]
-            done[window.offset] = Prediction(_compact(found.top(self._rivals)), scores)
-            if sum(len(part.candidates.ids) for part in done.values()) == len(passage.tokens):
-                yield window.passage, _encoded([done[offset] for offset in sorted(done)])
-                del parts[window.passage]
+        self.arrays = scorer.arrays
+        for batch in scorer.predict(passages, caller.checkpoint, self._wanted):
+            finished = {}
+            by_scheme = (self._paper_scores(scheme, batch) for scheme in self._schemes)
+            for (window, found), *scores in zip(batch, *by_scheme, strict=True):
+                done, index = parts[window.passage], window.passage
+                done[window.offset] = Prediction(_compact(found.top(self._rivals)), scores)
+                if sum(len(it.candidates.ids) for it in done.values()) == len(
+                    passages[index].tokens
+                ):
+                    finished[secrets[index]] = _encoded([done[offset] for offset in sorted(done)])
+                    del parts[index]
+            self._cache.seal(finished)
+            yield finished
+
+    def _paper_scores(self, scheme: Scheme, batch: Predictions) -> Sequence[float | None]:
+        if not scheme.has_paper_score:
+            return [None] * len(batch)
+        flat = Positions.of([window.as_passage() for window, _ in batch], scheme.width)
+        candidates = Candidates.joined(found for _, found in batch).to(self.arrays)
+        terms = scheme.paper_terms(self.arrays.put(flat.contexts), candidates)
+        return np.bincount(flat.owners, to_host(terms)).tolist()
 
     def _decoded(self, stored: bytes) -> Prediction:
         scores, _, arrays = stored.partition(b"\n")

@@ -1,22 +1,46 @@
 """Testing subjects under the watermarks that share a tokenizer and a scorer."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from provenance.analysis.predictions import Prediction, Predictor
-from provenance.analysis.scorers import Scorer
+from provenance.analysis.spelling import Piece, pieces
 from provenance.analysis.watermark import Watermark
-from provenance.cache import Cache
-from provenance.evidence import Caller, Evidence, Explanation, Subject, TokenEvidence
-from provenance.scoring.passage import FEWEST_TOKENS, Passage, spelled_passages, with_context
+from provenance.evidence import Caller, Evidence, Subject, TokenEvidence
+from provenance.flow import chunks
+from provenance.schemes.arrays import HOST
+from provenance.schemes.scheme import Scheme
+from provenance.scoring.readings import Member
 from provenance.scoring.screen import glances, normal_tail
-from provenance.scoring.tally import Member, tally
+from provenance.scoring.tally import tally
 from provenance.scoring.vocabulary import Vocabulary
 
 _LEVEL_SHARE_FOR_POOLS = 0.75
 _LEVEL_WITHOUT_SCORER = 0.02
 _LEAST_LEVEL_IN_RATES = 20
 """So that the screen's own rough p-value is never one that would be flagged."""
+_CHARACTERS_FOR_A_WORKER, _CHARACTERS_WITHOUT_SCORER = 2**19, 2**16
+_EXCERPTS_WITHOUT_SCORER = 128
+
+
+class Result(NamedTuple):
+    evidence: Evidence
+    by_token: Iterable[TokenEvidence] = ()
+
+
+Results = dict[int, list[Result]]
+"""By a subject's index, the result under each scheme."""
+
+
+class _Test(NamedTuple):
+    watermark: str
+    scheme: Scheme
+    tries: int
+
+    def evidence(self, p_value: float, score: float, tokens: int, least_p: float) -> Evidence:
+        least_p = min(1.0, least_p * self.tries)
+        return Evidence(p_value, score, tokens, self.watermark, least_p).paid_for(self.tries)
 
 
 class Reader:
@@ -24,98 +48,101 @@ class Reader:
         self,
         watermarks: list[Watermark],
         all_watermarks: int,
-        scorer: Callable[[Caller], Scorer] | None,
-        cache: Cache,
-        secret: bytes,
+        new_predictor: Callable[[list[Scheme]], Predictor] | None,
+        workers: int,
     ) -> None:
         # Each watermark gets an equal share of the false alarms, and splits it among streams.
         self._tests = [
-            (watermark.profile.name, scheme, all_watermarks * len(watermark.schemes))
+            _Test(watermark.profile.name, scheme, all_watermarks * len(watermark.schemes))
             for watermark in watermarks
             for scheme in watermark.schemes
         ]
         self._vocabulary = Vocabulary(watermarks[0].tokenizer)
-        self._context_tokens = max(watermark.context_tokens for watermark in watermarks)
-        schemes = [scheme for _, scheme, _ in self._tests]
-        self._predictor = scorer and Predictor(scorer, schemes, cache, secret)
+        self._predictor = new_predictor and new_predictor([test.scheme for test in self._tests])
+        self._context = max(it.context_tokens for it in watermarks) if new_predictor else None
+        self._characters = (
+            _CHARACTERS_FOR_A_WORKER * workers if new_predictor else _CHARACTERS_WITHOUT_SCORER
+        )
 
-    def screen(self, subjects: Sequence[Subject], rate: float) -> list[list[Evidence]]:
-        """For each subject, evidence under each scheme. What is `screened` needs no more."""
-        spelled, members = self._spell(subjects)
-        results = [[] if chosen else [self._untested(spelled, first)] for first, chosen in members]
-        tested = [index for index, (_, chosen) in enumerate(members) if chosen]
-        groups = [members[index][1] for index in tested]
-        for name, scheme, tries in self._tests if tested else ():
-            found = glances(scheme, spelled, groups, self._vocabulary)
-            for index, group, glance in zip(tested, groups, found, strict=True):
-                level = scheme.screen_level * (1 if len(group) == 1 else _LEVEL_SHARE_FOR_POOLS)
-                level = level / tries**0.5 if self._predictor else _LEVEL_WITHOUT_SCORER
-                p_value = min(1.0, max(normal_tail(glance.z_score), 1e-300) * tries)
-                least_p = min(1.0, scheme.least_p(glance.distinct_values) * tries)
-                tokens = sum(spelled[member][0].tested for member in group)
-                is_dismissed = glance.promise > max(level, _LEAST_LEVEL_IN_RATES * rate)
-                evidence = Evidence(p_value, glance.z_score, tokens, name, least_p)
-                results[index].append(evidence._replace(screened=is_dismissed))
-        return results
+    def screen(self, subjects: Sequence[Subject], caller: Caller, rate: float) -> Iterator[Results]:
+        """What is `screened` needs no more."""
+        for piece in pieces(subjects, self._vocabulary.tokenizer, _CHARACTERS_WITHOUT_SCORER):
+            caller.checkpoint()
+            by_test = (self._glances(test, piece, rate) for test in self._tests)
+            rows = zip(piece.members, *by_test, strict=True) if piece.members else ()
+            yield self._untested(piece, screened=True) | {index: found for index, *found in rows}
 
-    def read(
-        self, subjects: Sequence[Subject], caller: Caller
-    ) -> Iterator[tuple[int, list[Explanation]]]:
-        """For each subject, as soon as it is ready, the result under each scheme."""
-        spelled, members = self._spell(subjects)
-        waiting: defaultdict[int, list[int]] = defaultdict(list)
-        missing = [len(chosen) for _, chosen in members]
-        for index, (first, chosen) in enumerate(members):
-            if not chosen:
-                yield index, [(self._untested(spelled, first)._replace(screened=False), [])]
-            for member in chosen:
-                waiting[member].append(index)
-
-        known: dict[int, Prediction | None] = {}
-        for member, prediction in self._predictions(spelled, list(waiting), caller):
-            known[member] = prediction
-            for index in waiting[member]:
-                missing[index] -= 1
-                if not missing[index]:
+    def read(self, subjects: Sequence[Subject], caller: Caller) -> Iterator[Results]:
+        """Subjects come as soon as all their members have been through the scorer."""
+        for piece in pieces(subjects, self._vocabulary.tokenizer, self._characters, self._context):
+            yield self._untested(piece, screened=False)
+            waiting: defaultdict[int, list[int]] = defaultdict(list)
+            for index, members in piece.members.items():
+                for member in members:
+                    waiting[member].append(index)
+            known: dict[int, Prediction | None] = {}
+            for predictions in self._predictions(piece, list(waiting), caller):
+                known |= predictions
+                touched = dict.fromkeys(at for member in predictions for at in waiting[member])
+                ready = [at for at in touched if all(it in known for it in piece.members[at])]
+                groups = [piece.members[index] for index in ready]
+                by_test = [self._tally(n, piece, groups, known) for n in range(len(self._tests))]
+                results = {}
+                for index, *found in zip(ready, *by_test, strict=True):
                     caller.checkpoint()
-                    parts = [(spelled[each], known[each]) for each in members[index][1]]
-                    yield index, list(self._tally(parts))
+                    results[index] = found
+                yield results
 
-    def _spell(
-        self, subjects: Sequence[Subject]
-    ) -> tuple[list[list[Passage]], list[tuple[int, list[int]]]]:
-        """Each distinct excerpt's spellings; and each subject's first and long-enough ones."""
-        excerpts = list(dict.fromkeys(excerpt for subject in subjects for excerpt in subject))
-        spelled = spelled_passages(excerpts, self._vocabulary.tokenizer)
-        places = {excerpt: place for place, excerpt in enumerate(excerpts)}
-        members = (list(dict.fromkeys(places[each] for each in subject)) for subject in subjects)
-        return spelled, [
-            (own[0], [place for place in own if spelled[place][0].tested >= FEWEST_TOKENS])
-            for own in members
-        ]
+    def _untested(self, piece: Piece, screened: bool) -> Results:
+        name = self._tests[0].watermark
+        return {
+            index: [Result(Evidence(1.0, 0.0, tokens, name, 1.0, screened=screened))]
+            for index, tokens in piece.too_short.items()
+        }
 
-    def _untested(self, spelled: list[list[Passage]], first: int) -> Evidence:
-        return Evidence(1.0, 0.0, spelled[first][0].tested, self._tests[0][0], 1.0, screened=True)
+    def _glances(self, test: _Test, piece: Piece, rate: float) -> Iterator[Result]:
+        scheme, groups = test.scheme, list(piece.members.values())
+        found = glances(scheme, piece.spelled, groups, self._vocabulary)
+        for group, glance in zip(groups, found, strict=True):
+            level = scheme.screen_level * (1 if len(group) == 1 else _LEVEL_SHARE_FOR_POOLS)
+            level = level / test.tries**0.5 if self._predictor else _LEVEL_WITHOUT_SCORER
+            evidence = test.evidence(
+                max(normal_tail(glance.z_score), 1e-300),
+                glance.z_score,
+                sum(piece.spelled[member][0].tested for member in group),
+                scheme.least_p(glance.distinct_values),
+            )
+            is_dismissed = glance.promise > max(level, _LEAST_LEVEL_IN_RATES * rate)
+            yield Result(evidence._replace(screened=is_dismissed))
 
     def _predictions(
-        self, spelled: list[list[Passage]], needed: list[int], caller: Caller
-    ) -> Iterator[tuple[int, Prediction | None]]:
+        self, piece: Piece, needed: list[int], caller: Caller
+    ) -> Iterator[dict[int, Prediction | None]]:
         if not self._predictor:
-            yield from ((member, None) for member in needed)
+            yield from map(dict.fromkeys, chunks(needed, lambda _: 1, _EXCERPTS_WITHOUT_SCORER))
             return
-        tokenizer, tokens = self._vocabulary.tokenizer, self._context_tokens
-        passages = [with_context(spelled[member][0], tokenizer, tokens) for member in needed]
-        for index, prediction in self._predictor.predict(passages, caller):
-            yield needed[index], prediction
+        for batch in self._predictor.predict([piece.for_scorer[at] for at in needed], caller):
+            yield {needed[index]: prediction for index, prediction in batch.items()}
 
-    def _tally(self, parts: list[tuple[list[Passage], Prediction | None]]) -> Iterator[Explanation]:
-        members = [Member(spellings, found and found.candidates) for spellings, found in parts]
-        tokens = sum(spellings[0].tested for spellings, _ in parts)
-        for number, (name, scheme, tries) in enumerate(self._tests):
-            outcome = tally(scheme, members, self._vocabulary)
-            scores = [found and found.paper_scores[number] for _, found in parts]
+    def _tally(
+        self,
+        number: int,
+        piece: Piece,
+        groups: list[list[int]],
+        known: dict[int, Prediction | None],
+    ) -> Iterator[Result]:
+        test, device = self._tests[number], self._predictor.arrays if self._predictor else HOST
+        parts = [[(piece.spelled[member], known[member]) for member in group] for group in groups]
+        subjects = [[Member(ways, it and it.candidates) for ways, it in own] for own in parts]
+        outcomes = tally(test.scheme, subjects, self._vocabulary, device)
+        for own, outcome in zip(parts, outcomes, strict=True):
+            scores = [found and found.paper_scores[number] for _, found in own]
             score = outcome.score if None in scores else sum(filter(None, scores))
-            p_value, least_p = (min(1.0, p * tries) for p in (outcome.p_value, outcome.least_p))
-            where = outcome.first_line, outcome.last_line, outcome.spelling
-            by_token = map(TokenEvidence, parts[0][0][0].starts, outcome.evidence.tolist())
-            yield Evidence(p_value, score, tokens, name, least_p, *where), list(by_token)
+            tokens = sum(ways[0].tested for ways, _ in own)
+            evidence = test.evidence(outcome.p_value, score, tokens, outcome.least_p)._replace(
+                first_line=outcome.first_line,
+                last_line=outcome.last_line,
+                spelling=outcome.spelling,
+            )
+            by_token = map(TokenEvidence, own[0][0][0].starts, map(float, outcome.evidence))
+            yield Result(evidence, by_token)

@@ -9,8 +9,8 @@ from provenance.evidence import Caller
 from provenance.models.files import ModelFiles
 
 if TYPE_CHECKING:
-    from provenance.models.batches import Window
-    from provenance.schemes.scheme import Candidates
+    from provenance.models.batches import Predictions
+    from provenance.schemes.arrays import Device
     from provenance.scoring.passage import Passage
 
 
@@ -18,14 +18,16 @@ class Scorer(Protocol):
     """A model, in this process or on a cluster."""
 
     device: str
+    arrays: "Device"
 
     def predict(
         self, passages: "Sequence[Passage]", checkpoint: Callable[[], object], candidates: int
-    ) -> "Iterator[tuple[Window, Candidates]]": ...
+    ) -> "Iterator[Predictions]": ...
 
 
 class Scorers:
     most_loaded = 3
+    workers = 1
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -10,7 +10,7 @@ from provenance import __version__
 _REPORT_FORMATS = ("text", "json", "html", "sarif", "github", "agent-trace")
 _EDITS = ("rename-half", "rename-all", "format", "strip", "class", "two-spaces", "rewrite", "all")
 _FILE_COMPLETION = {"bash": "_shtab_compgen_files", "zsh": "_files"}
-_NO_REPORT_OPTIONS = {"baseline": None, "no_ignores": False}
+_NO_REPORT_OPTIONS = {"all": False, "baseline": None, "no_ignores": False}
 
 
 def parse_arguments(words: list[str]) -> argparse.Namespace:
@@ -171,7 +171,7 @@ def new_parser() -> argparse.ArgumentParser:
     _add_device(demo)
     _add_format(demo)
     demo.set_defaults(download=True, no_cache=False, no_daemon=True, config=None, exhaustive=False)
-    demo.set_defaults(**_NO_REPORT_OPTIONS, output=None, all=False, exit_zero=True)
+    demo.set_defaults(**_NO_REPORT_OPTIONS, output=None, exit_zero=True)
 
     init = command("init", "write a profile for your assistant, and store its key")
     init.add_argument("--generator", help="vllm, sglang, transformers, tgi, ...")

@@ -34,6 +34,7 @@ def new_job(settings: Settings, arguments: Namespace, measurer: Measurer) -> Job
         settings,
         progress_bar,
         may_screen=not arguments.exhaustive,
+        lists_all=arguments.all,
         honours_ignores=not arguments.no_ignores,
         use_cache=not arguments.no_cache,
         baseline=read_baseline(arguments.baseline) if is_baselined else {},

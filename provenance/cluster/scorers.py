@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from provenance.analysis.scorers import Scorers
 from provenance.cluster.worker import Worker
 from provenance.errors import ProvenanceError
-from provenance.models.batches import Window
+from provenance.models.batches import Predictions
 from provenance.models.files import ModelFiles
-from provenance.schemes.scheme import Candidates
+from provenance.schemes.arrays import HOST
 from provenance.scoring.passage import Passage
 
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -100,6 +100,7 @@ class _Share(NamedTuple):
 
 class _Fleet:
     device = "a Ray cluster"
+    arrays = HOST
 
     def __init__(self, start: Callable[[], Any], workers: int, lost: list[str]) -> None:
         self._start, self._lost = start, lost
@@ -107,11 +108,25 @@ class _Fleet:
 
     def predict(
         self, passages: Sequence[Passage], checkpoint: Callable[[], object], candidates: int
-    ) -> Iterator[tuple[Window, Candidates]]:
+    ) -> Iterator[Predictions]:
         size = min(len(passages) // (4 * len(self._idle)) + 1, _MOST_PASSAGES)
         indices = range(len(passages))
         waiting = deque(_Share(indices[start : start + size]) for start in indices[::size])
         running: dict[Any, tuple[_Hand, _Share]] = {}
+        try:
+            for batch in self._share_out(passages, candidates, waiting, running):
+                yield batch
+                checkpoint()
+        finally:  # If the work is abandoned, its workers serve the next request.
+            self._idle += (hand for hand, _ in running.values())
+
+    def _share_out(
+        self,
+        passages: Sequence[Passage],
+        candidates: int,
+        waiting: deque[_Share],
+        running: dict[Any, tuple[_Hand, _Share]],
+    ) -> Iterator[Predictions]:
         while waiting or running:
             while waiting and self._idle:
                 hand, share = self._idle.pop(), waiting.popleft()
@@ -128,9 +143,7 @@ class _Fleet:
             if isinstance(results, str):
                 raise ProvenanceError(f"{hand} failed: {results}")
             self._idle.append(hand)
-            checkpoint()
-            for window, found in results:
-                yield window._replace(passage=share.indices[window.passage]), found
+            yield [(at._replace(passage=share.indices[at.passage]), found) for at, found in results]
 
     def _next_done(self, running: dict[Any, tuple[_Hand, _Share]]) -> Any:
         while not (done := ray.wait(list(running), timeout=_PATIENCE_SECONDS)[0]):

@@ -9,9 +9,10 @@ from provenance.schemes.green import GreenScheme, entropies
 from provenance.schemes.sampling import Floats
 from provenance.schemes.scheme import Candidates, Scheme
 from provenance.schemes.streams import Flags
-from provenance.scoring.passage import FEWEST_TOKENS, Passage
+from provenance.scoring.passage import FEWEST_TOKENS, Passage, Positions
 from provenance.scoring.plain import plain_test
-from provenance.scoring.tally import Member, tally
+from provenance.scoring.readings import Member
+from provenance.scoring.tally import tally
 from provenance.scoring.vocabulary import Vocabulary
 
 OURS, GENERATORS_OWN = "provenance", "generator's own"
@@ -41,7 +42,8 @@ def all_scores(
     scores[GENERATORS_OWN] = -math.log10(plain_test(scheme, trial.theirs).p_value)
     scores[OURS] = 0.0
     if len(trial.ours[0].tokens) >= FEWEST_TOKENS:
-        outcome = tally(scheme, [Member(trial.ours, ours and ours.top(scheme.rivals))], vocabulary)
+        member = Member(trial.ours, ours and ours.top(scheme.rivals))
+        [outcome] = tally(scheme, [[member]], vocabulary)
         scores[OURS] = -math.log10(outcome.p_value)
     return scores
 
@@ -49,8 +51,9 @@ def all_scores(
 def _green_scores(
     scheme: GreenScheme, passage: Passage, candidates: Candidates | None
 ) -> dict[str, float]:
-    contexts, share = passage.contexts(scheme.width), scheme.lists.green_share
-    green = scheme.keyed_values(contexts, np.array(passage.tokens)[:, None])[:, 0]
+    tokens, contexts, _, _ = Positions.of([passage], scheme.width)
+    share = scheme.lists.green_share
+    green = scheme.keyed_values(contexts, tokens[:, None])[:, 0]
     scores = {"KGW": _weighted_z(green, np.ones(len(green), dtype=np.float32), share)}
     scores["DiP"] = float((green - share).sum()) / math.sqrt(len(green))
     if candidates is None:
@@ -59,8 +62,8 @@ def _green_scores(
     scores["SWEET"] = _weighted_z(green, is_open.astype(np.float32), share)
     spikes = _spike_entropies(candidates, share, scheme.preset.delta or 0)
     scores["EWD"] = _weighted_z(green, spikes - spikes.min(), share)
-    if (biwd := scheme.paper_score(contexts, candidates)) is not None:
-        scores["BIWD"] = biwd
+    if scheme.has_paper_score:
+        scores["BIWD"] = float(scheme.paper_terms(contexts, candidates).sum())
     return scores
 
 

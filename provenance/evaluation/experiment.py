@@ -2,14 +2,13 @@
 
 import functools
 import hashlib
+import itertools
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
-
-import numpy as np
 
 from provenance.analysis.addresses import slow_digest
 from provenance.analysis.scorers import Scorers
@@ -163,16 +162,14 @@ class Experiment:
         )
         wanted = _CANDIDATES_FOR_ENTROPY if is_green else Scheme.rivals
         parts: defaultdict[int, list[tuple[int, Candidates]]] = defaultdict(list)
-        for window, found in scorer.predict(
-            [passages[at] for at in chosen], PATIENT.checkpoint, wanted
-        ):
+        batches = scorer.predict([passages[at] for at in chosen], PATIENT.checkpoint, wanted)
+        for window, found in itertools.chain.from_iterable(batches):
             parts[chosen[window.passage]].append((window.offset, found))
         return [_joined(parts[at]) if at in parts else None for at in range(len(passages))]
 
 
 def _joined(parts: list[tuple[int, Candidates]]) -> Candidates:
-    in_order = (found for _, found in sorted(parts, key=lambda part: part[0]))
-    return Candidates(*map(np.concatenate, zip(*in_order, strict=True)))
+    return Candidates.joined(found for _, found in sorted(parts, key=lambda part: part[0]))
 
 
 def _comparisons(temperature: float, cases: list[_Case], journal: Journal) -> list[Comparison]:

@@ -71,7 +71,7 @@ class Trials:
         lines = (excerpt.indentation + excerpt.text).split("\n")
         written = lines[excerpt.head_lines :] if task.given else lines
         theirs = self._after(task.generic_prompt.rstrip("\n"), "\n" + "\n".join(written or lines))
-        return Trial(theirs, [with_context(as_is, self._tokenizer, self._context_tokens), *others])
+        return Trial(theirs, with_context([as_is], self._tokenizer, self._context_tokens) + others)
 
     def _after(self, prompt: str, text: str) -> Passage:
         encoding = self._tokenizer.encode(text, add_special_tokens=False)

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
-from provenance.evidence import Evidence
+from provenance.evidence import PATIENT, Evidence
 from provenance.findings import Finding, Ignored, Member, Past, Pool, Report, Verdict
 from provenance.jobs.job import Job
 from provenance.jobs.measuring import Group, Measuring, name_of
@@ -11,8 +12,6 @@ from provenance.jobs.pools import Grouping, groupings
 from provenance.jobs.texts import Texts
 from provenance.jobs.verdicts import Judged, judge
 from provenance.source.units import Unit
-
-BULK_CHARACTERS = 100_000
 
 
 def examine(
@@ -37,8 +36,7 @@ def examine(
         else:
             examined.append(unit)
 
-    is_bulk = job.may_screen and sum(unit.characters for unit in units) > BULK_CHARACTERS
-    measure = measuring.after_screen if is_bulk else measuring.in_full
+    measure = measuring.way_for(units)
     pools = groupings(examined)
     evidence = measure(_in_order(examined, pools))
     named = [(unit, evidence.get(name_of([unit]))) for unit in examined]
@@ -52,9 +50,11 @@ def examine(
         unfinished=len(unexamined) + len(pools) - len(finished),
     )
 
-    edits = [one for one in judged if one.unit.addition]
-    wholes = measure([[one.unit] for one in edits if not one.verdict.is_flag], whole=True)
-    wholes |= measuring.in_full([[one.unit] for one in edits if one.verdict.is_flag], whole=True)
+    wholes = _wholes([one for one in judged if one.unit.addition], measuring, measure)
+    if job.lists_all:
+        late = {it.unit for it in judged if it.unit.addition and _whole(it, wholes) is None}
+        unexamined += [one.unit.place for one in judged if one.unit in late]
+        judged = [one for one in judged if one.unit not in late]
     findings = list(_findings(judged, wholes, measuring, rate, past_of))
     findings.sort(key=lambda found: found.place.order)
 
@@ -80,6 +80,26 @@ def _in_order(units: list[Unit], pools: list[Grouping]) -> Iterator[Group]:
     return iter(sorted(groups, key=lambda group: ranks[id(group[-1])]))
 
 
+def _wholes(
+    edits: list[Judged], measuring: Measuring, measure: Callable[..., dict[str, Evidence]]
+) -> dict[str, Evidence]:
+    """An edit's verdict rests on its added lines. Its whole function is tested to be shown."""
+    job = measuring.job
+    flagged = [[one.unit] for one in edits if one.verdict.is_flag]
+    others = [one for one in edits if not one.verdict.is_flag]
+    # A flag is worth running over the hook's time for.
+    patient = replace(job, caller=job.caller._replace(checkpoint=PATIENT.checkpoint))
+    wholes = replace(measuring, job=patient).in_full(flagged, whole=True)
+    if job.lists_all:
+        return measure([[one.unit] for one in others], whole=True) | wholes
+    short = [[one.unit] for one in others if one.verdict == Verdict.TOO_SHORT]
+    return measuring.roughly(short, whole=True) | wholes  # Only their lengths count.
+
+
+def _whole(edit: Judged, wholes: dict[str, Evidence]) -> Evidence | None:
+    return wholes.get(name_of([edit.unit], whole=True))
+
+
 def _findings(
     judged: list[Judged],
     wholes: dict[str, Evidence],
@@ -88,7 +108,7 @@ def _findings(
     past_of: Callable[[Unit], Past | None],
 ) -> Iterator[Finding]:
     for one in judged:
-        whole = wholes.get(name_of([one.unit], whole=True)) if one.unit.addition else None
+        whole = _whole(one, wholes) if one.unit.addition else None
         if one.verdict == Verdict.TOO_SHORT and whole and whole.least_p <= rate:
             one = one._replace(verdict=Verdict.NOT_DETECTED)  # It is the edit that is too short.
         if one.verdict == Verdict.TOO_SHORT and not one.unit.place.is_function:

@@ -18,6 +18,8 @@ class Job:
     stage: Stage = no_progress
     caller: Caller = PATIENT
     may_screen: bool = True
+    lists_all: bool = True
+    """Otherwise only flags are shown, and the rest need no more than a verdict."""
     honours_ignores: bool = True
     use_cache: bool = True
     workers: int = 1

@@ -1,24 +1,28 @@
 """Getting evidence for many groups of units: from the cache, the screen or the full test."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
 
 from provenance.evidence import Evidence, subject_name
+from provenance.flow import chunks
 from provenance.jobs.job import Job
 from provenance.jobs.progress import OutOfTimeError
 from provenance.jobs.texts import Texts
 from provenance.source.units import Unit
 
-_CHARACTERS_AT_ONCE = 2**18
+BULK_CHARACTERS = 100_000
+_CHARACTERS_AT_ONCE = 2**21
 
-Item = TypeVar("Item")
 Group = Sequence[Unit]
 
 
 def name_of(group: Group, whole: bool = False) -> str:
     return subject_name([unit.whole_digest if whole else unit.digest for unit in group])
+
+
+def is_bulk(units: Iterable[Unit]) -> bool:
+    return sum(unit.characters for unit in units) > BULK_CHARACTERS
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,12 @@ class Measuring:
 
     job: Job
     texts: Texts
+
+    def way_for(self, run: Iterable[Unit]) -> Callable[..., dict[str, Evidence]]:
+        return self.after_screen if self.job.may_screen and is_bulk(run) else self.in_full
+
+    def roughly(self, groups: Iterable[Group], whole: bool = False) -> dict[str, Evidence]:
+        return self._all({name_of(group, whole): group for group in groups}, whole, screen=True)
 
     def in_full(self, groups: Iterable[Group], whole: bool = False) -> dict[str, Evidence]:
         return self._all({name_of(group, whole): group for group in groups}, whole, screen=False)
@@ -67,16 +77,3 @@ class Measuring:
 def _size(group: Group) -> int:
     """A pool needs no pass of the model of its own."""
     return sum(unit.characters for unit in group) // (1 if len(group) == 1 else 4) + 1
-
-
-def chunks(items: Iterable[Item], size: Callable[[Item], int], full: int) -> Iterator[list[Item]]:
-    chunk: list[Item] = []
-    filled = 0
-    for item in items:
-        chunk.append(item)
-        filled += size(item)
-        if filled >= full:
-            yield chunk
-            chunk, filled = [], 0
-    if chunk:
-        yield chunk

@@ -37,7 +37,7 @@ def save(history: History, cache: Cache) -> None:
         "skipped": memory.skipped,
         "sightings": list(memory.sightings.items()),
     }
-    cache.seal(_secret(history), json.dumps(saved).encode())
+    cache.seal({_secret(history): json.dumps(saved).encode()})
 
 
 def _memory(saved: dict[str, Any]) -> Memory:

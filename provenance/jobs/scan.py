@@ -1,5 +1,6 @@
 """Examining git histories."""
 
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -10,11 +11,14 @@ from provenance.cache import Cache
 from provenance.config.folders import cache_folder
 from provenance.errors import ProvenanceError
 from provenance.findings import Failure, Ignored, Origin, Past, Report, Skipped
+from provenance.flow import chunks
 from provenance.git.attributes import not_ours_at
 from provenance.git.history import History, Sighting
 from provenance.git.repository import Repository
 from provenance.jobs.examination import examine
+from provenance.jobs.head_start import HeadStart
 from provenance.jobs.job import Job
+from provenance.jobs.measuring import BULK_CHARACTERS
 from provenance.jobs.resumption import resume, save
 from provenance.jobs.texts import Texts
 from provenance.source.units import Unit
@@ -29,7 +33,8 @@ class Range(NamedTuple):
 def scan(repository: Repository, commits: Range, job: Job) -> Report:
     history = History(repository, *commits)
     with Texts(history.reread) as texts:
-        walked = Walked(history, texts, job)
+        with HeadStart(texts, job) as head_start:
+            walked = Walked(history, texts, job, head_start)
         return replace(_report({None: walked}, texts, job), tip=next(iter(history.tips), None))
 
 
@@ -40,29 +45,35 @@ def scan_many(folders: Iterable[tuple[str, Path]], commits: Range, job: Job) -> 
     with ExitStack() as readers:
         texts = Texts(lambda unit: walks[unit.place.repository].history.reread(unit))
         readers.enter_context(texts)
-        for name, folder in folders:
-            try:
-                repository = readers.enter_context(Repository(folder, is_whole=True))
-                walks[name] = Walked(History(repository, *commits), texts, job, name)
-                repository.close()
-            except ProvenanceError as error:
-                failures.append(Failure(name, str(error).partition("\n")[0]))
+        with HeadStart(texts, job) as head_start:
+            for name, folder in folders:
+                try:
+                    repository = readers.enter_context(Repository(folder, is_whole=True))
+                    history = History(repository, *commits)
+                    walks[name] = Walked(history, texts, job, head_start, name)
+                    repository.close()
+                except ProvenanceError as error:
+                    failures.append(Failure(name, str(error).partition("\n")[0]))
         return replace(_report(walks, texts, job), failures=failures)
 
 
 class Walked:
     """A history's units, and what became of each."""
 
-    def __init__(self, history: History, texts: Texts, job: Job, name: str | None = None) -> None:
+    def __init__(
+        self,
+        history: History,
+        texts: Texts,
+        job: Job,
+        head_start: HeadStart,
+        name: str | None = None,
+    ) -> None:
         self.history, self._name = history, name
         cache = Cache(cache_folder() if job.use_cache else None)
         resume(history, cache)
         waiting = len(history.commits) - history.memory.walked
-        with job.stage("Reading commits", waiting) as advance:
-            for versions in history.walk():
-                for version in versions:
-                    texts.keep(*version)
-                advance(1)
+        for units in chunks(self._walk(texts, job), lambda it: it.characters, BULK_CHARACTERS):
+            head_start.offer(functools.partial(self._surely_examined, units, job))
         self._by_lineage: dict[int | None, Sighting] = {}
         self._by_text: dict[str, Sighting] = {}
         for lineage, sighting in history.survivors():
@@ -78,7 +89,10 @@ class Walked:
         skipped = {
             p: why for p, why in skipped.items() if history.paths is None or p in history.paths
         }
-        self.excluded = self._excluded({unit.place.path for unit in units} | set(skipped), job)
+        paths = {unit.place.path for unit in units} | set(skipped)
+        if paths:
+            paths |= {sighting.place.path for sighting in self._by_lineage.values()}
+        self.excluded = self._excluded(paths, job)
         self.units = [self._last_word(it) for it in units if not self._is_left_out(it)]
         self.skipped = [Skipped(*it, name) for it in skipped.items() if it[0] not in self.excluded]
 
@@ -104,11 +118,27 @@ class Walked:
             if reason is not None and lineage not in known and place.path not in self.excluded:
                 yield Ignored(place._replace(repository=self._name), reason, is_new=True)
 
+    def _walk(self, texts: Texts, job: Job) -> Iterator[Unit]:
+        history = self.history
+        with job.stage("Reading commits", len(history.commits) - history.memory.walked) as advance:
+            for versions in history.walk():
+                yield from (texts.keep(*version) for version in versions)
+                advance(1)
+
+    def _surely_examined(self, units: list[Unit], job: Job) -> list[Unit]:
+        paths = {unit.place.path for unit in units}
+        if self.history.paths is not None:
+            paths &= self.history.paths
+        try:
+            paths -= self._excluded(paths, job)
+        except ProvenanceError:  # The walk asks git the same, and reports the failure.
+            return []
+        return [it for it in units if it.place.path in paths and it.fingerprint not in job.baseline]
+
     def _excluded(self, paths: set[str], job: Job) -> set[str]:
         if not paths:
             return set()
         history = self.history
-        paths |= {sighting.place.path for sighting in self._by_lineage.values()}
         top = history.repository.top()
         # The base has the say, so that a range cannot exclude its own files.
         authority = history.repository.newest(history.bases or history.tips)

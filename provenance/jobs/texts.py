@@ -3,6 +3,7 @@
 import os
 import pickle
 import tempfile
+import threading
 from collections.abc import Callable
 from typing import Self
 
@@ -19,6 +20,7 @@ class Texts:
         self._reread = reread
         self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
         self._offsets: dict[str, int] = {}
+        self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -28,10 +30,11 @@ class Texts:
 
     def keep(self, unit: Unit, excerpts: Excerpts) -> Unit:
         if (name := _name(unit)) not in self._offsets:
-            self._offsets[name] = self._file.seek(0, os.SEEK_END)
             try:
-                self._file.write(pickle.dumps(tuple(map(tuple, dict.fromkeys(excerpts)))))
-                self._file.flush()
+                with self._lock:
+                    self._offsets[name] = self._file.seek(0, os.SEEK_END)
+                    self._file.write(pickle.dumps(tuple(map(tuple, dict.fromkeys(excerpts)))))
+                    self._file.flush()
             except OSError as error:
                 raise ProvenanceError(
                     f"cannot write a temporary file in {tempfile.gettempdir()}: {error.strerror}. "
@@ -42,8 +45,9 @@ class Texts:
     def of(self, unit: Unit) -> Excerpts:
         if _name(unit) not in self._offsets and self._reread:
             self.keep(unit, self._reread(unit))
-        self._file.seek(self._offsets[_name(unit)])
-        rows = pickle.load(self._file)
+        with self._lock:
+            self._file.seek(self._offsets[_name(unit)])
+            rows = pickle.load(self._file)
         return Excerpts(Excerpt(*rows[0]), Excerpt(*rows[-1]))
 
 

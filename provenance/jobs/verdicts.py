@@ -25,7 +25,7 @@ class Judged(NamedTuple):
     def finding(self, whole: Evidence | None = None) -> Finding:
         """`whole` is needed if only a part was tested."""
         unit, verdict = self.unit, self.verdict
-        evidence = paid_for(whole, self.versions) if whole else self.evidence
+        evidence = whole.paid_for(self.versions) if whole else self.evidence
         if verdict == Verdict.TOO_SHORT:
             evidence = evidence._replace(p_value=1.0)
         rows = range(self.evidence.first_line, self.evidence.last_line + 1)
@@ -58,7 +58,7 @@ def judge(
     judged, tried = [], []
     for versions in lineages.values():
         if usable := [pair for pair in versions if pair[1].least_p <= rate]:
-            tried.append([(unit, paid_for(evidence, len(usable))) for unit, evidence in usable])
+            tried.append([(unit, evidence.paid_for(len(usable))) for unit, evidence in usable])
         else:
             unit, evidence = versions[0]
             judged.append(Judged(unit, evidence._replace(p_value=1.0), Verdict.TOO_SHORT, 1))
@@ -88,10 +88,6 @@ def discovery_threshold(p_values: Sequence[float]) -> float:
     return max(ranks, default=0) * step
 
 
-def paid_for(evidence: Evidence, tries: int) -> Evidence:
-    return evidence._replace(p_value=min(1.0, evidence.p_value * tries)) if tries > 1 else evidence
-
-
 def _pool(
     grouping: Grouping, by_group: Sequence[Evidence], long_enough: set[str], rate: float
 ) -> Pool | None:
@@ -99,7 +95,7 @@ def _pool(
     units = [unit for group in grouping.groups for unit in group if unit.digest in long_enough]
     if len(units) < 2 or not usable:
         return None
-    best = paid_for(min(usable, key=lambda evidence: evidence.p_value), len(usable))
+    best = min(usable, key=lambda evidence: evidence.p_value).paid_for(len(usable))
     tokens = sum(evidence.tokens for evidence in usable)
     members = [Member(unit.place, unit.fingerprint, unit.added_lines()) for unit in units]
     return Pool(members, best._replace(tokens=tokens), commit=grouping.commit)

@@ -45,10 +45,10 @@ class Attention:
         # Query heads that share a key head count as more queries.
         queries = self._gather(query.unflatten(1, (heads, -1)), plan.queries, plan.heights)
         keys, values = (self._gather(it, plan.keys, plan.widths) for it in (key, value))
-        mixed = [
-            _mix(*(it.view(len(mask), heads, -1, it.shape[-1]) for it in inputs), mask, scaling)
-            for mask, *inputs in zip(plan.masks, queries, keys, values, strict=True)
-        ]
+        mixed = []
+        for mask, *parts in zip(plan.masks, queries, keys, values, strict=True):
+            asking, offered, held = (it.view(len(mask), heads, -1, it.shape[-1]) for it in parts)
+            mixed.append(_mix(asking, offered, held, mask, scaling))
         rows = torch.cat([it.reshape(-1, sharers * value.shape[2]) for it in mixed])
         return rows.index_select(0, plan.back).view(*query.shape[:2], -1).to(query.dtype)
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from provenance.schemes.scheme import Candidates
 from provenance.scoring.passage import Passage
 
 _OVERLAP = 128
@@ -17,6 +18,13 @@ class Window(NamedTuple):
     """How many of the last ids are scored."""
     offset: int
     """Scored tokens of the passage that come before these."""
+
+    def as_passage(self) -> Passage:
+        return Passage(self.ids[: -self.scored], self.ids[-self.scored :])
+
+
+Predictions = list[tuple[Window, Candidates]]
+"""A batch's."""
 
 
 def windows(index: int, passage: Passage, room: int) -> Iterator[Window]:

@@ -19,12 +19,9 @@ def quantize(model: torch.nn.Module) -> None:
         model.set_submodule(name, Int8Linear(model.get_submodule(name)))
 
 
-def is_quantized(model: transformers.PreTrainedModel) -> bool:
-    return isinstance(model.get_output_embeddings(), Int8Linear)
-
-
 def attention_dtype(model: transformers.PreTrainedModel) -> torch.dtype:
-    return torch.bfloat16 if is_quantized(model) and has_bfloat16() else model.dtype
+    is_quantized = isinstance(model.get_output_embeddings(), Int8Linear)
+    return torch.bfloat16 if is_quantized and has_bfloat16() else model.dtype
 
 
 def _fits(module: torch.nn.Module) -> bool:

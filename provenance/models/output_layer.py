@@ -6,12 +6,9 @@ import torch
 import transformers
 
 from provenance.errors import ProvenanceError
-from provenance.models.int8 import is_quantized
 
 _LOG2_E = math.log2(math.e)
 MOST_CANDIDATES = 512
-_MOST_WHEN_ROUNDED = 32
-"""Below float32, rounding moves the paper's score by more than further candidates would."""
 _FEWEST_ROWS = 64
 
 
@@ -20,8 +17,6 @@ class OutputLayer:
         self._config = model.config.get_text_config()
         self._linear = model.get_output_embeddings()
         self.width: int = self._linear.out_features
-        is_exact = model.dtype == torch.float32 and not is_quantized(model)
-        self._most = MOST_CANDIDATES if is_exact else _MOST_WHEN_ROUNDED
         self.logits_at_once = 2**22 if model.device.type == "cpu" else 2**27
         ids = torch.tensor([[5, 6, 7]], device=model.device)
         expected = model(input_ids=ids, use_cache=False).logits[0].float()
@@ -52,7 +47,7 @@ class OutputLayer:
         for rows, tokens in zip(hidden.chunk(pieces), actual[:, None].chunk(pieces), strict=True):
             logits = self.logits(rows)
             own = logits.gather(1, tokens)
-            top, rivals = top_k(logits.scatter_(1, tokens, -torch.inf), min(count, self._most) - 1)
+            top, rivals = top_k(logits.scatter_(1, tokens, -torch.inf), count - 1)
             highest = torch.maximum(own, top[:, :1])
             # On some processors exp2 is four times as fast as exp.
             bits = torch.add(-highest * _LOG2_E, logits, alpha=_LOG2_E, out=logits)

@@ -1,5 +1,6 @@
 """Running the model over passages."""
 
+import functools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -11,11 +12,12 @@ import torch
 import transformers
 
 from provenance.errors import ProvenanceError
-from provenance.models.batches import Window, even_batches, take_batch, windows
+from provenance.models.batches import Predictions, Window, even_batches, take_batch, windows
 from provenance.models.files import ModelFiles
 from provenance.models.loading import choose_devices, load_model
 from provenance.models.output_layer import MOST_CANDIDATES, OutputLayer
 from provenance.models.packing import Pack, enable_packing
+from provenance.schemes.arrays import HOST, Device
 from provenance.schemes.scheme import Candidates
 from provenance.schemes.streams import Ids
 from provenance.scoring.passage import Passage
@@ -23,10 +25,9 @@ from provenance.scoring.passage import Passage
 _WINDOW = 1024
 _MOST_WORKERS = 4
 _MOST_SLOTS_KEPT = 2048
+_BREADTH_OF_A_CARD = 64
 _THREADS = torch.get_num_threads()
 _worker = threading.local()
-
-Predictions = list[tuple[Window, Candidates]]
 
 
 class Scorer:
@@ -37,14 +38,16 @@ class Scorer:
         self.device = ", ".join(str(model.device) for model in models)
         self._on_cpu = models[0].device.type == "cpu"
         self.batch_tokens = 768 if self._on_cpu else 16384
+        # Not on MPS, which lacks the doubles that keyed values need.
+        self.arrays = arrays_on(models[0].device) if models[0].device.type == "cuda" else HOST
 
     def predict(
         self,
         passages: Sequence[Passage],
         checkpoint: Callable[[], object] = lambda: None,
         candidates: int = MOST_CANDIDATES,
-    ) -> Iterator[tuple[Window, Candidates]]:
-        """The candidates for each window of each passage, as soon as they are ready.
+    ) -> Iterator[Predictions]:
+        """The candidates for each window of each passage, a batch at a time.
 
         `checkpoint` is called before each layer, so urgent work need not wait for a whole batch.
         """
@@ -71,7 +74,7 @@ class Scorer:
                     tokens = min(next(sizes), self.batch_tokens + self.batch_tokens // 2)
                     batch = take_batch(waiting, tokens, first.is_packed)
                     running.append(pool.submit(self._run, batch, candidates, is_alone))
-                yield from running.popleft().result()
+                yield running.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
             torch.set_num_threads(_THREADS)
@@ -79,7 +82,8 @@ class Scorer:
     def _run(self, batch: list[Window], candidates: int, is_alone: bool = False) -> Predictions:
         copy: _Copy = _worker.copy
         try:
-            return copy.run(batch, candidates, is_alone)
+            with torch.cuda.stream(copy.stream):
+                return copy.run(batch, candidates, is_alone)
         except (RuntimeError, MemoryError) as error:
             if not _is_out_of_memory(error):
                 raise
@@ -103,6 +107,8 @@ class _Copy:
         self.room = min(_WINDOW, getattr(config, "max_position_embeddings", _WINDOW))
         self.is_packed = enable_packing(model, self.room)
         self._recent: Pack | None = None
+        # So that the last batch's likelihoods need not queue behind this one's layers.
+        self.stream = torch.cuda.Stream(model.device) if model.device.type == "cuda" else None
         for module in model.modules():
             if isinstance(module, transformers.modeling_layers.GradientCheckpointingLayer):
                 module.register_forward_pre_hook(_pass_checkpoint)
@@ -145,6 +151,11 @@ class _Copy:
         hidden = self._model.base_model(input_ids=ids.to(self._model.device), use_cache=False)[0]
         slots = [number * ids.shape[1] + np.arange(len(row)) for number, row in enumerate(rows)]
         return hidden.flatten(0, 1), slots
+
+
+@functools.cache
+def arrays_on(device: torch.device) -> Device:
+    return Device(functools.partial(torch.tensor, device=device), _BREADTH_OF_A_CARD)
 
 
 def load_scorer(files: ModelFiles, device: str, dtype: str) -> Scorer:

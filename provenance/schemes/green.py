@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from provenance.schemes.arrays import floats, library
 from provenance.schemes.green_lists import GreenLists
 from provenance.schemes.hashes import row_labels
 from provenance.schemes.sampling import Floats, softmax, temper_and_truncate
@@ -27,13 +28,13 @@ class GreenScheme(Scheme):
     def __init__(self, lists: GreenLists, parameters: Parameters) -> None:
         super().__init__(parameters)
         self.lists = lists
-        self.candidates_for_score = 0 if lists.is_shared else 512
+        self.has_paper_score = not lists.is_shared
         self._delta = self.preset.delta or 0
         self._entropy_threshold = self.preset.entropy_threshold
         bias = (
             self._delta / self.temperature if self.preset.bias_before_temperature else self._delta
         )
-        self._boost = np.float32(math.expm1(min(bias, _STRONGEST_BIAS)))
+        self._boost = math.expm1(min(bias, _STRONGEST_BIAS))
 
     def seeds(self, contexts: Ids, tokens: Ids) -> Ids:
         return self.lists.labels(contexts, tokens[:, None])[:, 0]
@@ -49,12 +50,12 @@ class GreenScheme(Scheme):
 
     def likelihoods(self, candidates: Candidates, values: NDArray[Any]) -> Floats:
         shares = candidates.probabilities(self.temperature)
-        green = values.astype(np.float32)
+        green = floats(values)
         green_mass = (shares[:, None] @ green)[:, 0]
         lift = (1 + self._boost * green[:, 0]) / (1 + self._boost * green_mass)
         if self._entropy_threshold:
             # The scorer's entropy only estimates the assistant's, so the gate is a ramp.
-            gate = np.minimum(entropies(candidates) / self._entropy_threshold, 1)[:, None]
+            gate = (entropies(candidates) / self._entropy_threshold).clip(max=1)[:, None]
             lift = gate * lift + (1 - gate)
         return shares[:, :1] * lift
 
@@ -62,22 +63,22 @@ class GreenScheme(Scheme):
         """[positions, candidates]: what each being green adds to the log likelihood."""
         shares = candidates.probabilities(self.temperature)
         others = 1 + self._boost * self.lists.green_share * (1 - shares)
-        slopes = -np.log1p(self._boost * shares / others)
-        slopes[:, 0] += np.log1p(self._boost)
+        slopes = -library(shares).log1p(self._boost * shares / others)
+        slopes[:, 0] += math.log1p(self._boost)
         return slopes
 
-    def paper_score(self, contexts: Ids, candidates: Candidates) -> float | None:
+    def paper_terms(self, contexts: Ids, candidates: Candidates) -> Floats:
         """BIWD's equation 6. Tokens past the candidates count as green at the average rate."""
-        if self.lists.is_shared:
-            return None
-        shares = np.exp(candidates.log_probabilities)
-        green = self.keyed_values(contexts, candidates.ids)
-        rest = np.maximum(1 - shares.sum(axis=1), 0)
+        xp = library(contexts)
+        shares = xp.exp(candidates.log_probabilities)
+        green = floats(self.keyed_values(contexts, candidates.ids))
+        rest = (1 - shares.sum(axis=1)).clip(min=0)
         green_mass = (shares * green).sum(axis=1) + self.lists.green_share * rest
-        terms = self._delta * green[:, 0] - np.log1p(np.expm1(self._delta) * green_mass)
+        boost = math.expm1(min(self._delta, _STRONGEST_BIAS))
+        terms = math.log1p(boost) * green[:, 0] - xp.log1p(boost * green_mass)
         if self._entropy_threshold:
-            terms = terms[entropies(candidates) > self._entropy_threshold]
-        return float(terms.sum())
+            terms *= entropies(candidates) > self._entropy_threshold
+        return terms
 
     def plain_test(self, values: NDArray[Any]) -> PlainTest:
         counts = int(values.sum()), len(values), self.lists.green_share
@@ -109,9 +110,9 @@ class GreenScheme(Scheme):
 
 def entropies(candidates: Candidates) -> Floats:
     """In nats. The tail that it leaves out only matters where entropy is high anyway."""
-    logs = np.maximum(candidates.log_probabilities, -60)
-    rest = np.maximum(1 - np.exp(logs).sum(axis=1), 0)
-    return np.asarray(-(np.exp(logs) * logs).sum(axis=1) - rest * logs[:, -1], dtype=np.float32)
+    logs = candidates.log_probabilities.clip(min=-60)
+    shares = library(logs).exp(logs)
+    return -(shares * logs).sum(axis=1) - (1 - shares.sum(axis=1)).clip(min=0) * logs[:, -1]
 
 
 @functools.cache

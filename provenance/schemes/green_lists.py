@@ -1,20 +1,22 @@
 """The keyed functions of the green-list scheme. Lists are as secret as the key: never stored."""
 
-import functools
 import hashlib
 import itertools
 from abc import ABC, abstractmethod
+from collections import OrderedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 from provenance.errors import ProvenanceError
+from provenance.schemes.arrays import Array, beside, on_host, to_host
 from provenance.schemes.hashes import words
 from provenance.schemes.key_formats import Key
 from provenance.schemes.scheme import UNMARKED, Parameters
-from provenance.schemes.streams import Flags, Ids
+from provenance.schemes.streams import CudaStream, Flags, Ids
 
-_MEMORY_FOR_LISTS = 256 * 2**20
+_LISTS_KEPT = 8192
+_MOST_WORTH_GUESSING = 64
 _SELF_HASH_TABLE = 1_000_003
 _SELF_HASH_COLOURS_KEPT = 2**20
 
@@ -37,7 +39,7 @@ class GreenLists(ABC):
 
     def colours(self, contexts: Ids, ids: Ids) -> Flags:
         """[positions, candidates]: which are green."""
-        return self._colours(contexts, np.minimum(ids, self._size - 1)) & (ids < self._size)
+        return self._colours(contexts, ids.clip(max=self._size - 1)) & (ids < self._size)
 
     @abstractmethod
     def _colours(self, contexts: Ids, ids: Ids) -> Flags: ...
@@ -48,7 +50,7 @@ class LeftHash(GreenLists):
 
     def __init__(self, key: Key, parameters: Parameters) -> None:
         super().__init__(key, parameters)
-        self._packed = functools.lru_cache(_MEMORY_FOR_LISTS * 8 // self._size)(self._draw)
+        self._lists: OrderedDict[int, NDArray[np.uint8]] = OrderedDict()
         if len({self._seed(token) for token in range(64)}) < 32:
             raise ProvenanceError(
                 "this key gives nearly every token the same green list, so its mark cannot be "
@@ -62,19 +64,38 @@ class LeftHash(GreenLists):
         return np.broadcast_to(np.array(labels, dtype=np.int64)[places, None], ids.shape)
 
     def _colours(self, contexts: Ids, ids: Ids) -> Flags:
-        order = np.argsort(contexts[:, -1])
-        tokens, starts = np.unique(contexts[order, -1], return_index=True)
+        before = to_host(contexts)[:, -1]
+        if not isinstance(self._stream, CudaStream) or ids.shape[1] > _MOST_WORTH_GUESSING:
+            return self._listed(before, ids)
+        tokens, places = np.unique(before, return_inverse=True)
+        seeds = words(list(map(self._seed, tokens.tolist())))[places]
+        green, is_sure = self._stream.guess_head(seeds, self._size, self._count, ids)
+        rows = np.flatnonzero(~to_host(is_sure).all(axis=1))
+        green[beside(ids, rows)] = self._listed(before[rows], ids[beside(ids, rows)])
+        return green
+
+    def _listed(self, before: Ids, wanted: Array) -> Array:
+        order, ids = np.argsort(before), to_host(wanted)
+        tokens, starts = np.unique(before[order], return_index=True)
         places, octets = ids[order] >> 3, np.empty(ids.shape, dtype=np.uint8)
         bounds = itertools.pairwise([*starts.tolist(), len(ids)])
-        for before, (start, end) in zip(tokens.tolist(), bounds, strict=True):
-            octets[order[start:end]] = self._packed(self._seed(before)).take(places[start:end])
-        return (octets << (ids & 7)) & 128 > 0
+        for token, (start, end) in zip(tokens.tolist(), bounds, strict=True):
+            octets[order[start:end]] = self._list(token, wanted).take(places[start:end])
+        return beside(wanted, (octets << (ids & 7)) & 128 > 0)
 
     def _seed(self, previous: int) -> int:
         return self._stream.effective_seed(self._key * previous % (2**64 - 1))
 
-    def _draw(self, seed: int) -> NDArray[np.uint8]:
-        return np.packbits(self._stream.head(seed, self._size, self._count))
+    def _list(self, previous: int, near: Array) -> NDArray[np.uint8]:
+        """As bits. It is drawn where `near` is, if the stream can be."""
+        packed = self._lists.pop(previous, None)
+        if packed is None:
+            head = self._stream.head(self._seed(previous), self._size, self._count, near)
+            packed = np.packbits(head)
+        self._lists[previous] = packed
+        if len(self._lists) > _LISTS_KEPT:
+            self._lists.popitem(last=False)
+        return packed
 
 
 class Unigram(GreenLists):
@@ -92,7 +113,7 @@ class Unigram(GreenLists):
         return np.zeros_like(ids)
 
     def _colours(self, contexts: Ids, ids: Ids) -> Flags:
-        return self._green[ids]
+        return beside(ids, self._green)[ids]
 
 
 class SelfHash(GreenLists):
@@ -112,6 +133,7 @@ class SelfHash(GreenLists):
         window, products = self._products(contexts, ids)
         return np.take_along_axis(window, products.argmin(axis=2)[:, :, None], axis=2)[:, :, 0]
 
+    @on_host
     def _colours(self, contexts: Ids, ids: Ids) -> Flags:
         least = self._products(contexts, ids)[1].min(axis=2)
         seeds = least.astype(np.uint64) - (least < 0)  # As Python reduces it modulo 2^64 - 1.

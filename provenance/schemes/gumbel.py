@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from provenance.schemes.arrays import beside, floats, library
 from provenance.schemes.hashes import row_labels
 from provenance.schemes.sampling import Floats
 from provenance.schemes.scheme import Candidates, Parameters, PlainTest, Scheme
@@ -28,13 +29,14 @@ class GumbelScheme(Scheme):
     def __init__(self, uniforms: Uniforms, parameters: Parameters) -> None:
         super().__init__(parameters)
         self._uniforms = uniforms
-        self._error = np.float32(_OWN_SCORERS_ERROR if parameters.is_own_scorer else _SCORER_ERROR)
+        self._error = _OWN_SCORERS_ERROR if parameters.is_own_scorer else _SCORER_ERROR
         alpha = self.preset.alpha
         self._key_shares = np.array([1] if alpha is None else [1 - alpha, alpha], dtype=np.float32)
 
     @staticmethod
     def noise(uniforms: Doubles) -> Doubles:
-        return -np.log(-np.log(uniforms))
+        xp = library(uniforms)
+        return -xp.log(-xp.log(uniforms))
 
     @staticmethod
     def chance_of_more(noise: Doubles) -> Doubles:
@@ -45,16 +47,17 @@ class GumbelScheme(Scheme):
 
     def keyed_values(self, contexts: Ids, ids: Ids) -> Floats:
         uniforms = self._uniforms.values(contexts, ids).reshape(*ids.shape, len(self._key_shares))
-        return self.noise(uniforms).astype(np.float32)
+        return floats(self.noise(uniforms))
 
     def random_values(self) -> Floats:
         return _random_noise(self.noise, len(self._key_shares))
 
     def likelihoods(self, candidates: Candidates, values: NDArray[Any]) -> Floats:
-        logits = np.log(candidates.probabilities(self.temperature))
+        xp = library(values)
+        logits = xp.log(candidates.probabilities(self.temperature))
         noisy = values + logits[:, :, None, None]  # [positions, candidates, sampler's keys, keys]
-        margins = np.clip((noisy - noisy[:, :1]) / self._error, -40, 40)
-        return self._key_shares @ (1 / np.exp(margins).sum(axis=1))
+        margins = ((noisy - noisy[:, :1]) / self._error).clip(-40, 40)
+        return beside(values, self._key_shares) @ (1 / xp.exp(margins).sum(axis=1))
 
     def plain_test(self, values: NDArray[Any]) -> PlainTest:
         surprises = -np.log(self._chances_of_more(values))
@@ -82,7 +85,7 @@ class PermuteAndFlipScheme(GumbelScheme):
 
     @staticmethod
     def noise(uniforms: Doubles) -> Doubles:
-        return -np.log(uniforms)
+        return -library(uniforms).log(uniforms)
 
     @staticmethod
     def chance_of_more(noise: Doubles) -> Doubles:

@@ -1,9 +1,11 @@
-"""Counter-based hashes over arrays. Each 32-bit word sits in a 64-bit lane."""
+"""Counter-based hashes over arrays. A 32-bit word is an integer, or in a signed 64-bit lane."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from provenance.schemes.arrays import Array
 
 Words = NDArray[Any]
 """Of uint64. numpy's annotations lose that in arithmetic with Python's integers."""
@@ -16,24 +18,21 @@ def words(values: object) -> Words:
     return np.atleast_1d(np.asarray(values, dtype=np.uint64))
 
 
-def philox(counter: tuple[object, ...], key: tuple[object, object]) -> tuple[Words, ...]:
+def philox(counter: tuple[Array, ...], key: tuple[Array, Array]) -> tuple[Array, ...]:
     """Philox4x32-10 (Salmon et al. 2011)."""
-    a, b, c, d = map(words, counter)
-    low, high = map(words, key)
+    (a, b, c, d), (low, high) = counter, key
     for _ in range(10):
         first, second = a * 0xD2511F53, c * 0xCD9E8D57
         a, c = (second >> 32) ^ (b ^ low), (first >> 32) ^ (d ^ high)
-        second &= LOW_WORD
-        first &= LOW_WORD
-        b, d = second, first
-        low, high = (low + 0x9E3779B9) & LOW_WORD, (high + 0xBB67AE85) & LOW_WORD
+        a, b, c, d = a & LOW_WORD, second & LOW_WORD, c & LOW_WORD, first & LOW_WORD
+        low, high = low + 0x9E3779B9, high + 0xBB67AE85
     return a, b, c, d
 
 
-def murmur3(*message: object) -> Words:
+def murmur3(*message: Array) -> Array:
     """MurmurHash3 x86_32 with seed 0, over whole words."""
-    state = words(0)
-    for word in map(words, message):
+    state: Array = 0
+    for word in message:
         scrambled = _rotate(word * 0xCC9E2D51 & LOW_WORD, 15) * 0x1B873593 & LOW_WORD
         state = (_rotate(state ^ scrambled, 13) * 5 + 0xE6546B64) & LOW_WORD
     state = state ^ 4 * len(message)
@@ -57,10 +56,10 @@ def row_labels(*columns: NDArray[Any]) -> NDArray[np.int64]:
     return (mixed >> 1).astype(np.int64)
 
 
-def halves(number: int) -> tuple[int, int]:
+def halves(number: Array) -> tuple[Array, Array]:
     """Low word first."""
-    return number & LOW_WORD, number >> 32
+    return number & LOW_WORD, number >> 32 & LOW_WORD
 
 
-def _rotate(word: Words, bits: int) -> Words:
+def _rotate(word: Array, bits: int) -> Array:
     return (word << bits | word >> 32 - bits) & LOW_WORD

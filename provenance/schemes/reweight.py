@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from provenance.schemes.arrays import floats, library
 from provenance.schemes.sampling import Floats, softmax
 from provenance.schemes.scheme import Candidates, Parameters, PlainTest, Scheme
 from provenance.schemes.streams import Ids
@@ -26,14 +27,14 @@ class ReweightScheme(Scheme):
         self._ranks = ranks
 
     def keyed_values(self, contexts: Ids, ids: Ids) -> Floats:
-        return self._ranks.values(contexts, ids).astype(np.float32)
+        return floats(self._ranks.values(contexts, ids))
 
     def random_values(self) -> Floats:
         return _random_ranks()
 
     def likelihoods(self, candidates: Candidates, values: NDArray[Any]) -> Floats:
         shares = candidates.probabilities(self.temperature)
-        ahead = (shares[:, None] @ (values < values[:, :1]).astype(np.float32))[:, 0]
+        ahead = (shares[:, None] @ floats(values < values[:, :1]))[:, 0]
         return self._reweighted(ahead, shares[:, :1])
 
     def plain_test(self, values: NDArray[Any]) -> PlainTest:
@@ -54,7 +55,10 @@ class ReweightScheme(Scheme):
     def _reweighted(self, ahead: Floats, own: Floats) -> Floats:
         """A token keeps its part past alpha, and gets its part past 1 - alpha again."""
         alpha = self.preset.alpha or 0
-        return np.clip(ahead + own - alpha, 0, own) + np.clip(ahead + own - (1 - alpha), 0, own)
+        once, again = (
+            library(own).minimum((ahead + own - cut).clip(min=0), own) for cut in (alpha, 1 - alpha)
+        )
+        return once + again
 
 
 @functools.cache

@@ -1,12 +1,14 @@
 """What a watermark scheme must provide. Significance, caching and reports are common to all."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from provenance.schemes.arrays import Device, library
 from provenance.schemes.hashes import row_labels
 from provenance.schemes.presets import Preset
 from provenance.schemes.sampling import Floats, Sampling, temper_and_truncate
@@ -40,11 +42,19 @@ class Candidates(NamedTuple):
     def rows(self, chosen: NDArray[Any] | slice) -> "Candidates":
         return Candidates(self.ids[chosen], self.log_probabilities[chosen])
 
+    def to(self, device: Device) -> "Candidates":
+        return Candidates(device.put(self.ids), device.put(self.log_probabilities))
+
+    @staticmethod
+    def joined(parts: Iterable["Candidates"]) -> "Candidates":
+        return Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+
     def probabilities(self, temperature: float) -> Floats:
         """Renormalised over these candidates."""
-        logits = self.log_probabilities - self.log_probabilities.max(axis=1, keepdims=True)
-        weights = np.exp(np.maximum(logits / temperature, -60))
-        return np.asarray(weights / weights.sum(axis=1, keepdims=True), dtype=np.float32)
+        logs, xp = self.log_probabilities, library(self.log_probabilities)
+        logits = logs - xp.amax(logs, axis=1, keepdims=True)
+        weights = xp.exp((logits / temperature).clip(min=-60))
+        return weights / weights.sum(axis=1, keepdims=True)
 
 
 class PlainTest(NamedTuple):
@@ -58,12 +68,14 @@ class Scheme(ABC):
     """A sampling rule with one key's keyed function, on one random stream.
 
     `contexts` is [positions, width], oldest token first. A keyed value may have axes of its own.
+    `keyed_values`, `likelihoods` and `paper_terms` take tensors as well: see `arrays`.
     """
 
     rivals = 16
     """Candidates that the likelihood weighs, the actual token among them."""
-    candidates_for_score = 0
-    """Those that `paper_score` needs."""
+    positions_at_once = 128
+    """So that the arrays in `likelihoods` stay in a processor's cache."""
+    has_paper_score = False
     certainty = 0.99
     """A token that the scorer finds likelier than this tells too little to be worth its time."""
     unmarked_share = 0.1
@@ -101,9 +113,9 @@ class Scheme(ABC):
     def likelihoods(self, candidates: Candidates, values: NDArray[Any]) -> Floats:
         """[positions, keys]: P(actual token) for values of [positions, candidates, ..., keys]."""
 
-    def paper_score(self, contexts: Ids, candidates: Candidates) -> float | None:
-        """BIWD as published, where it applies. The p-value does not rest on it."""
-        return None
+    def paper_terms(self, contexts: Ids, candidates: Candidates) -> Floats:
+        """[positions] of BIWD as published, if it `has_paper_score`. No p-value rests on it."""
+        raise NotImplementedError
 
     @abstractmethod
     def plain_test(self, values: NDArray[Any]) -> PlainTest:

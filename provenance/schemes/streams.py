@@ -13,12 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenance.errors import ProvenanceError
-from provenance.schemes.hashes import LOW_WORD, Words, halves, philox, words
+from provenance.schemes.arrays import Array, beside, choose, doubles, library, nth_least, to_host
+from provenance.schemes.hashes import LOW_WORD, Words, halves, philox
 
 Ids = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 _IDS_IN_CACHE = 8192
+_ON_HOST = np.zeros(0)
 _generators = threading.local()
 
 
@@ -46,8 +48,8 @@ class CpuStream:
             moved[partner] = moved.get(place, place)
         return np.array(entries, dtype=np.int64)
 
-    def head(self, seed: int, size: int, count: int) -> Flags:
-        """[size]: which ids are in the head.
+    def head(self, seed: int, size: int, count: int, near: Array = _ON_HOST) -> Flags:
+        """[size]: which ids are in the head. This stream is drawn on the host, wherever `near` is.
 
         Whatever ends up past the head was put there by the last swap with that place, so
         following last swaps backwards finds those ids for all places at once.
@@ -115,10 +117,10 @@ class CudaStream:
     def effective_seed(self, seed: int) -> int:
         return seed
 
-    def words(self, seed: int, count: int, places: Ids | None = None) -> Words:
+    def words(self, seed: int, count: int, places: Ids | None = None) -> Ids:
         """A draw of `count` words, or these places of it."""
         turn, thread = np.divmod(np.arange(count) if places is None else places, self._width(count))
-        return np.choose(turn % 4, philox((turn // 4, 0, thread, 0), halves(seed)))
+        return choose(turn % 4, philox((turn // 4, 0, thread, 0), halves(seed)))
 
     def coins(self, seed: int, count: int) -> Flags:
         """`torch.randint(0, 2)`."""
@@ -138,40 +140,48 @@ class CudaStream:
                 order[pair] = order[pair[::-1]]
         return order[:count]
 
-    def head(self, seed: int, size: int, count: int) -> Flags:
+    def head(self, seed: int, size: int, count: int, near: Array = _ON_HOST) -> Flags:
         """[size]. Ties are not reshuffled here: that changes two lists in a million, by one id."""
-        keys = self._all_sort_keys(seed, size)
-        return keys < np.partition(keys, count)[count]
+        keys = self._all_sort_keys(seed, size, near)
+        return to_host(keys < nth_least(keys, count))
 
     def in_head(self, seeds: Words, size: int, count: int, ids: Ids) -> Flags:
-        """Only an id whose key is within five deviations of the cut needs the others' keys."""
-        margins = self.depths(seeds, size, ids[:, None])[:, 0] - count / size
-        inside = margins < 0
-        for index in np.flatnonzero(
-            abs(margins) < 5 * math.sqrt(count * (1 - count / size)) / size
-        ):
+        """Whether each id is in the head of its own seed's permutation."""
+        inside, is_sure = (it[:, 0] for it in self.guess_head(seeds, size, count, ids[:, None]))
+        for index in np.flatnonzero(~is_sure):
             inside[index] = self.head(int(seeds[index]), size, count)[ids[index]]
         return inside
 
-    def depths(self, seeds: Words, size: int, ids: Ids) -> NDArray[np.float64]:
+    def guess_head(self, seeds: Words, size: int, count: int, ids: Array) -> tuple[Array, Array]:
+        """[seeds, ids]: which are in the head, and which are sure to be as guessed.
+
+        Only an id whose key is within five deviations of the cut needs the others' keys.
+        """
+        margins = self.depths(seeds, size, ids) - count / size
+        return margins < 0, abs(margins) >= 5 * math.sqrt(count * (1 - count / size)) / size
+
+    def depths(self, seeds: Words, size: int, ids: Array) -> Array:
         """[seeds, ids]: in the permutation's order, and spread evenly from 0 to 1."""
-        return (self._sort_keys(seeds[:, None], size, ids) + 0.5) / 2 ** _key_bits(size)
+        keys = self._sort_keys(beside(ids, seeds.astype(np.int64)[:, None]), size, ids)
+        return (doubles(keys) + 0.5) / 2 ** _key_bits(size)
 
     def _width(self, size: int) -> int:
         return min(-(-size // 256) * 256, self.threads)
 
-    def _all_sort_keys(self, seed: int, size: int) -> Words:
-        pieces = np.array_split(np.arange(size), -(-size // _IDS_IN_CACHE))
-        return np.concatenate([self._sort_keys(words(seed), size, ids) for ids in pieces])
+    def _all_sort_keys(self, seed: int, size: int, near: Array = _ON_HOST) -> Array:
+        xp = library(near)
+        ids, step = xp.arange(size, device=near.device), _IDS_IN_CACHE if xp is np else size
+        pieces = (ids[start : start + step] for start in range(0, size, step))
+        return xp.concatenate([self._sort_keys(seed, size, piece) for piece in pieces])
 
-    def _sort_keys(self, seeds: Words, size: int, ids: Ids) -> Words:
-        key, mask = (seeds & LOW_WORD, seeds >> 32), 2 ** _key_bits(size) - 1
+    def _sort_keys(self, seeds: Array, size: int, ids: Array) -> Array:
+        key, mask = halves(seeds), 2 ** _key_bits(size) - 1
         if size <= self.threads:
             high, low, _, _ = philox((0, 0, ids, 0), key)
             return (high << 32 | low) & mask
-        turn, thread = np.divmod(words(ids), self.threads)
+        turn, thread = ids // self.threads, ids % self.threads
         a, b, c, d = philox((turn // 2, 0, thread, 0), key)
-        return np.where(turn % 2 == 0, a << 32 | b, c << 32 | d) & mask
+        return choose(turn % 2, (a << 32 | b, c << 32 | d)) & mask
 
 
 def _key_bits(size: int) -> int:

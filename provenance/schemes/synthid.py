@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from provenance.schemes.arrays import Array, library
 from provenance.schemes.sampling import Floats, softmax
 from provenance.schemes.scheme import Candidates, Parameters, PlainTest, Scheme
 from provenance.schemes.streams import Flags, Ids
@@ -15,11 +16,11 @@ from provenance.schemes.tails import binomial_tail, binomial_z
 from provenance.schemes.uniforms import even_uniforms
 
 _LAYER_DECAY = 0.88
-_POSITIONS_AT_ONCE = 32  # So that a layer's arrays stay in the processor's cache.
 
 
 class SynthIdScheme(Scheme):
     rivals = 8
+    positions_at_once = 32
     certainty = 0.95
     unmarked_share = 0.25
     screen_level = 0.6
@@ -41,15 +42,12 @@ class SynthIdScheme(Scheme):
     def likelihoods(self, candidates: Candidates, values: NDArray[Any]) -> Floats:
         # The scorer's error grows from layer to layer, so earlier stops are averaged in.
         stops = {-(-len(self._layers) // part) for part in (6, 2, 1)}
-        shares = candidates.probabilities(self.temperature)
-        total = np.zeros((len(shares), values.shape[-1]), dtype=np.float32)
-        for start in range(0, len(shares), _POSITIONS_AT_ONCE):
-            rows = slice(start, start + _POSITIONS_AT_ONCE)
-            for layer, winners in enumerate(self._tournament(shares[rows], values[rows]), start=1):
-                if layer in stops:
-                    total[rows] += winners[:, 0]
-        total /= len(stops)
-        return total
+        layers = self._tournament(candidates.probabilities(self.temperature), values)
+        total: Array = 0
+        for layer, winners in enumerate(layers, start=1):
+            if layer in stops:
+                total = total + winners[:, 0]
+        return total / len(stops)
 
     def plain_test(self, values: NDArray[Any]) -> PlainTest:
         # Later layers have less choice left to them, so they would add more noise than mark.
@@ -71,14 +69,15 @@ class SynthIdScheme(Scheme):
 
     def _tournament(self, shares: Floats, bits: NDArray[Any]) -> Iterator[Floats]:
         """[positions, candidates, keys] after each layer, in one array that is reused."""
-        winners = shares[:, :, None].repeat(bits.shape[-1], axis=2)
-        ahead = np.empty_like(winners)
+        xp = library(shares)
+        winners = xp.tile(shares[:, :, None], (1, 1, bits.shape[-1]))
+        ahead = xp.empty_like(winners)
         for layer in self._layers:
-            np.multiply(winners, bits[:, :, layer], out=ahead)
+            xp.multiply(winners, bits[:, :, layer], out=ahead)
             # The floor keeps shares from going negative, or so small that arithmetic slows down.
-            winners *= np.maximum(1 - ahead.sum(axis=1, keepdims=True), 0)
+            winners *= (1 - ahead.sum(axis=1, keepdims=True)).clip(min=0)
             winners += ahead
-            np.maximum(winners, 1e-20, out=winners)
+            xp.clip(winners, 1e-20, None, out=winners)
             yield winners
 
 

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from provenance.schemes.arrays import Array, beside
 from provenance.schemes.key_formats import Key
 from provenance.schemes.scheme import Parameters
 from provenance.schemes.streams import Flags, Ids
@@ -31,10 +32,10 @@ class LayerBits(ABC):
 
     def values(self, contexts: Ids, ids: Ids) -> Flags:
         """[positions, candidates, distinct keys]"""
-        return self._bits(_step(self._hashes(contexts, ids)[:, :, None], self._keys))
+        return self._bits(_step(self._hashes(contexts, ids)[:, :, None], beside(ids, self._keys)))
 
     def _hashes(self, contexts: Ids, ids: Ids) -> Ids:
-        hashes = np.full(len(contexts), self._start, dtype=np.int64)
+        hashes: Array = self._start
         for column in contexts.T:
             hashes = _step(hashes, column)
         return _step(hashes[:, None], ids)
@@ -55,7 +56,7 @@ class TableBits(LayerBits):
         super().__init__(key, parameters)
 
     def _bits(self, hashes: Ids) -> Flags:
-        return self._table[hashes % len(self._table)]
+        return beside(hashes, self._table)[hashes % len(self._table)]
 
 
 class DeepMindBits(LayerBits):

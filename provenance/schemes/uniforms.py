@@ -1,6 +1,7 @@
 """Keyed functions that give each token a number strictly between 0 and 1."""
 
 import hashlib
+import operator
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenance.errors import ProvenanceError
+from provenance.schemes.arrays import choose, doubles, floats, library, on_host
 from provenance.schemes.hashes import LOW_WORD, Words, halves, murmur3, philox, words
 from provenance.schemes.key_formats import Key
 from provenance.schemes.scheme import Parameters
@@ -28,23 +30,23 @@ class Uniforms(ABC):
         """[positions, candidates], with a last axis if the sampler chooses among keys."""
 
 
-def vllm_words(key: int, contexts: Ids, ids: Ids) -> Words:
+def vllm_words(key: int, contexts: Ids, ids: Ids) -> Ids:
     low, high = halves(key)
     width = contexts.shape[1]
-    state = tuple(map(words, (0x574D4358, width, 0, 0)))
+    state: tuple[Any, ...] = 0x574D4358, width, 0, 0
     for offset in range(0, width, 4):
         group = [
-            words(contexts[:, offset + slot, None] if offset + slot < width else LOW_WORD - slot)
+            contexts[:, offset + slot, None] if offset + slot < width else LOW_WORD - slot
             for slot in range(4)
         ]
-        state = philox(tuple(map(np.bitwise_xor, state, group)), (low ^ offset, high))
+        state = philox(tuple(map(operator.xor, state, group)), (low ^ offset, high))
     block = philox((ids // 4, *state[:3]), (low ^ state[3], high ^ 0x574D544B))
-    return np.choose(ids % 4, block)
+    return choose(ids % 4, block)
 
 
 def _vllm_uniforms(key: int, contexts: Ids, ids: Ids) -> NDArray[np.float64]:
-    exact = ((vllm_words(key, contexts, ids) >> 8) + 1) / (2**24 + 1)
-    return exact.astype(np.float32).astype(np.float64)
+    exact = doubles((vllm_words(key, contexts, ids) >> 8) + 1) / (2**24 + 1)
+    return doubles(floats(exact))
 
 
 class Vllm(Uniforms):
@@ -57,13 +59,13 @@ class VllmDualKey(Uniforms):
         root = self._key[0].to_bytes(8, "big")
         digests = (hashlib.sha256(label + root).digest() for label in (b"key_a", b"key_b"))
         keys = (int.from_bytes(digest[:8], "big") for digest in digests)
-        return np.stack([_vllm_uniforms(key, contexts, ids) for key in keys], axis=2)
+        return library(ids).stack([_vllm_uniforms(key, contexts, ids) for key in keys], axis=2)
 
 
 class Sglang(Uniforms):
     """With two keys, a keyed coin says which applies to each context."""
 
-    def identities(self, contexts: Ids) -> Words:
+    def identities(self, contexts: Ids) -> Ids:
         return murmur3(*contexts.T)
 
     def values(self, contexts: Ids, ids: Ids) -> NDArray[np.float64]:
@@ -71,8 +73,10 @@ class Sglang(Uniforms):
         first, second = halves(self._key[0]), halves(self._key[-1])
         threshold = int((self._parameters.preset.mixing_probability or 0) * 2**32)
         is_first = murmur3(*first, *second, hashed) < threshold
-        low, high = (np.where(is_first, *pair) for pair in zip(first, second, strict=True))
-        return (murmur3(low, high, hashed, ids) + 0.5) / 2**32
+        low, high = (
+            library(ids).where(is_first, *pair) for pair in zip(first, second, strict=True)
+        )
+        return (doubles(murmur3(low, high, hashed, ids)) + 0.5) / 2**32
 
 
 class RollingHash(Uniforms):
@@ -91,6 +95,7 @@ class RollingHash(Uniforms):
             seeds = (seeds * self._key[0] + column.astype(object)) % (2**64 - 1)
         return words(seeds) & LOW_WORD
 
+    @on_host
     def values(self, contexts: Ids, ids: Ids) -> NDArray[np.float64]:
         drawn = np.empty(ids.shape)
         for row, seed in enumerate(self.identities(contexts).tolist()):
@@ -101,6 +106,7 @@ class RollingHash(Uniforms):
 class Ranks(Uniforms):
     """How far down a keyed permutation each token is, seeded as MarkLLM does."""
 
+    @on_host
     def values(self, contexts: Ids, ids: Ids) -> NDArray[np.float64]:
         key, size = bytes(self._key), self._parameters.vocabulary_size
         digests = (hashlib.sha256(row.astype("<i8").tobytes() + key).digest() for row in contexts)

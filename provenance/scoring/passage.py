@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 from tokenizers import Encoding, Tokenizer
@@ -34,11 +35,6 @@ class Passage:
     """The excerpt's, respelled."""
     way: Respelling = AS_IS
     chance: float = 1.0
-
-    def contexts(self, width: int) -> Ids:
-        """[tokens, width]: the tokens before each. Those before the context are zeros."""
-        before = np.array(([0] * width + self.context)[-width:] + self.tokens, dtype=np.int64)
-        return before[np.arange(len(self.tokens))[:, None] + np.arange(width)]
 
     @cached_property
     def line_starts(self) -> list[int]:
@@ -102,12 +98,38 @@ def spelled_passages(excerpts: Sequence[Excerpt], tokenizer: Tokenizer) -> list[
     return [list(itertools.islice(passages, len(chances))) for chances in ways]
 
 
-def with_context(passage: Passage, tokenizer: Tokenizer, tokens: int) -> Passage:
-    """As the scorer reads it: after a prompt and at most this many tokens from above."""
-    above = passage.excerpt.above.rpartition("\n")[0][-tokens * _CHARACTERS_A_TOKEN :]
-    ids = tokenizer.encode(above, add_special_tokens=False).ids if tokens else []
+def with_context(passages: Sequence[Passage], tokenizer: Tokenizer, tokens: int) -> list[Passage]:
+    """As the scorer reads them: after a prompt and at most this many tokens from above."""
+    most = tokens * _CHARACTERS_A_TOKEN
+    texts = [it.excerpt.above.rpartition("\n")[0][-most:] if most else "" for it in passages]
+    above = tokenizer.encode_batch_fast(texts, add_special_tokens=False)
     prompt = tokenizer.encode(GENERIC_PROMPT).ids
-    return replace(passage, context=prompt + ids[-tokens:] + passage.context)
+    return [
+        replace(passage, context=prompt + encoding.ids[-tokens:] + passage.context)
+        for passage, encoding in zip(passages, above, strict=True)
+    ]
+
+
+class Positions(NamedTuple):
+    """The tokens of several passages, end to end."""
+
+    tokens: Ids
+    contexts: Ids
+    """[tokens, width]: the tokens before each. Those before a passage's context are zeros."""
+    owners: Ids
+    """[tokens]: the passage that each is in."""
+    bounds: list[int]
+    """Where each passage begins, and where the last ends."""
+
+    @classmethod
+    def of(cls, passages: Sequence[Passage], width: int) -> Self:
+        lengths = [len(passage.tokens) for passage in passages]
+        padded = (([0] * width + it.context[-width:])[-width:] + it.tokens for it in passages)
+        ids = np.fromiter(itertools.chain.from_iterable(padded), np.int64)
+        owners = np.repeat(np.arange(len(passages)), lengths)
+        starts = np.arange(len(owners)) + width * owners
+        bounds = list(itertools.accumulate(lengths, initial=0))
+        return cls(ids[starts + width], ids[starts[:, None] + np.arange(width)], owners, bounds)
 
 
 def _line_start(excerpt: Excerpt) -> str:

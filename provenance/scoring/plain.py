@@ -1,15 +1,13 @@
 """The generator's own test: no model, no weights and no search."""
 
-import numpy as np
-
 from provenance.schemes.scheme import UNMARKED, PlainTest, Scheme
-from provenance.scoring.passage import Passage
+from provenance.scoring.passage import Passage, Positions
 from provenance.scoring.rows import earlier_uses
 
 
 def plain_test(scheme: Scheme, passage: Passage) -> PlainTest:
     """Each keyed value counts once."""
-    contexts, tokens = passage.contexts(scheme.width), np.array(passage.tokens, dtype=np.int64)
+    tokens, contexts, _, _ = Positions.of([passage], scheme.width)
     seeds = scheme.seeds(contexts, tokens)
     first = (seeds != UNMARKED) & (earlier_uses(*scheme.identities(contexts, tokens, seeds)) == 0)
     return scheme.plain_test(scheme.keyed_values(contexts[first], tokens[first, None])[:, 0])

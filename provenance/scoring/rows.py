@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from provenance.schemes.arrays import Array, Device, library, runs, to_host
 from provenance.schemes.green import GreenScheme
 from provenance.schemes.hashes import row_labels, split_mix, words
 from provenance.schemes.sampling import Floats
@@ -15,7 +16,6 @@ from provenance.scoring.significance import KEYS
 
 _SLIGHTEST_SLOPE = 0.1
 _SLIGHTEST_WEIGHT = 0.05
-_POSITIONS_AT_ONCE = 128
 _MERITS_DRAWN = 2**18
 
 
@@ -28,46 +28,55 @@ class Rows(NamedTuple):
     """[rows, keys], about 0. The real key is first."""
 
 
-def modelled_rows(scheme: Scheme, contexts: Ids, candidates: Candidates, salt: int) -> Rows:
-    """The log likelihood of each token. The salt gives each subject decoys of its own."""
+def modelled_rows(
+    scheme: Scheme, contexts: Ids, candidates: Candidates, salts: Ids, device: Device
+) -> Rows:
+    """The log likelihood of each token. Its salt gives each subject decoys of its own."""
     candidates = candidates.top(scheme.rivals)
     if isinstance(scheme, GreenScheme) and scheme.lists.is_shared:
-        return _colour_rows(scheme, contexts, candidates, salt)
+        return _colour_rows(scheme, contexts, candidates, salts)
     seeds = scheme.seeds(contexts, candidates.ids[:, 0])
     is_open = np.exp(candidates.log_probabilities[:, 0]) <= scheme.certainty
     positions = np.flatnonzero(is_open & (seeds != UNMARKED))
-    real = scheme.keyed_values(contexts[positions], candidates.ids[positions])
-    scores = np.empty((len(positions), KEYS), dtype=np.float32)
-    for start in range(0, len(positions), _POSITIONS_AT_ONCE):
-        part = slice(start, start + _POSITIONS_AT_ONCE)
-        top = candidates.rows(positions[part])
-        labels = split_mix(words(seeds[positions[part]]))[:, None] + words(top.ids)
-        values = _decoys(scheme.random_values(), labels, salt)
+    candidates, decoys = candidates.rows(positions), _decoy_runs(scheme, device)
+    labels = split_mix(words(seeds[positions]))[:, None] + words(candidates.ids)
+    picks = device.put(_picks(decoys, labels, salts[positions, None]))
+    candidates = candidates.to(device)
+    real = scheme.keyed_values(device.put(contexts[positions]), candidates.ids)
+
+    xp, step = library(real), scheme.positions_at_once * device.breadth
+    marked = xp.empty((len(positions), KEYS), dtype=xp.float32, device=real.device)
+    for part in (slice(start, start + step) for start in range(0, len(positions), step)):
+        values = decoys[picks[part]]
         values[..., 0] = real[part]
-        marked = (1 - scheme.unmarked_share) * scheme.likelihoods(top, values)
-        scores[part] = np.log(marked + scheme.unmarked_share * top.probabilities(1)[:, :1])
-    return Rows(positions, seeds[positions], _centred(scores))
+        marked[part] = scheme.likelihoods(candidates.rows(part), values)
+    marked *= 1 - scheme.unmarked_share
+    marked += scheme.unmarked_share * candidates.probabilities(1)[:, :1]
+    return Rows(positions, seeds[positions], to_host(_centred(xp.log(marked, out=marked))))
 
 
-def _colour_rows(scheme: GreenScheme, contexts: Ids, candidates: Candidates, salt: int) -> Rows:
+def _colour_rows(scheme: GreenScheme, contexts: Ids, candidates: Candidates, salts: Ids) -> Rows:
     """Where contexts share a list, only colours are independent, so a row is one colour."""
     slopes = scheme.slopes(candidates)
     positions, columns = np.nonzero(abs(slopes) > _SLIGHTEST_SLOPE)  # A colour can be costly.
     ids = candidates.ids[positions, columns, None]
     labels = row_labels(scheme.lists.labels(contexts[positions], ids)[:, 0], ids[:, 0])
-    colours = _decoys(scheme.random_values(), labels, salt)
+    decoys = runs(scheme.random_values(), KEYS)
+    colours = decoys[_picks(decoys, labels, salts[positions])]
     colours[:, 0] = scheme.keyed_values(contexts[positions], ids)[:, 0]
     return Rows(positions, labels, _centred(colours * slopes[positions, columns, None]))
 
 
-def plain_rows(scheme: Scheme, contexts: Ids, tokens: Ids, weights: Floats, salt: int) -> Rows:
+def plain_rows(scheme: Scheme, contexts: Ids, tokens: Ids, weights: Floats, salts: Ids) -> Rows:
     """Without a model: the merit of each token's own keyed value, times a guess at its weight."""
     seeds = scheme.seeds(contexts, tokens)
     positions = telling(seeds, weights)
     labels = scheme.identities(contexts, tokens, seeds)[0][positions]
-    merits = _decoys(_random_merits(scheme)[0], labels, salt)
+    decoys = runs(_random_merits(scheme)[0], KEYS)
+    merits = decoys[_picks(decoys, labels, salts[positions])]
     merits[:, 0] = standard_merits(scheme, contexts[positions], tokens[positions])
-    return Rows(positions, labels, _centred(merits * weights[positions, None]))
+    merits *= weights[positions, None]
+    return Rows(positions, labels, _centred(merits))
 
 
 def telling(seeds: Ids, weights: Floats) -> Ids:
@@ -87,14 +96,20 @@ def _random_merits(scheme: Scheme) -> tuple[Floats, np.float32, np.float32]:
     return (merits - mean) / deviation, mean, deviation
 
 
-def _decoys(random_values: NDArray[Any], labels: NDArray[Any], salt: int) -> NDArray[Any]:
-    """[*labels, ..., keys]. One label always gets the same decoys."""
-    runs = np.lib.stride_tricks.sliding_window_view(random_values, KEYS, axis=0)
-    return runs[split_mix(split_mix(words(labels)) + salt) % len(runs)]
+@functools.lru_cache(16)
+def _decoy_runs(scheme: Scheme, device: Device) -> Array:
+    """[runs, ..., keys]"""
+    return runs(device.put(scheme.random_values()), KEYS)
+
+
+def _picks(decoys: Array, labels: NDArray[Any], salts: Ids) -> Ids:
+    """One label always gets the same run of decoys."""
+    return (split_mix(split_mix(words(labels)) + words(salts)) % len(decoys)).astype(np.int64)
 
 
 def _centred(scores: Floats) -> Floats:
-    return scores - scores.mean(axis=1, keepdims=True)
+    scores -= scores.mean(axis=1, keepdims=True)
+    return scores
 
 
 def earlier_uses(*identities: Ids) -> Ids:

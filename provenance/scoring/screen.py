@@ -11,7 +11,7 @@ from provenance.evidence import Spelling
 from provenance.schemes.hashes import row_labels
 from provenance.schemes.scheme import Scheme
 from provenance.scoring.guesses import guessed_weights
-from provenance.scoring.passage import Passage
+from provenance.scoring.passage import Passage, Positions
 from provenance.scoring.rows import earlier_uses, standard_merits, telling
 from provenance.scoring.vocabulary import Vocabulary
 
@@ -51,16 +51,14 @@ class _Sums:
     """Weighted merits of all passages' tokens, end to end. A keyed value counts once in each."""
 
     def __init__(self, scheme: Scheme, passages: list[Passage], vocabulary: Vocabulary) -> None:
-        lengths = [len(passage.tokens) for passage in passages]
-        self._starts = list(itertools.accumulate(lengths, initial=0))
-        owners = np.repeat(np.arange(len(passages)), lengths)
-        tokens = np.fromiter(itertools.chain(*(one.tokens for one in passages)), np.int64)
-        contexts = np.concatenate([passage.contexts(scheme.width) for passage in passages])
+        tokens, contexts, owners, self._starts = Positions.of(passages, scheme.width)
         seeds = scheme.seeds(contexts, tokens)
         identities = scheme.identities(contexts, tokens, seeds)
         counts = earlier_uses(*(row_labels(owners, labels) for labels in identities)) == 0
         weights = np.concatenate([passage.weights for passage in passages]) * counts
-        self.distinct: list[int] = np.bincount(owners[weights > 0], minlength=len(lengths)).tolist()
+        self.distinct: list[int] = np.bincount(
+            owners[weights > 0], minlength=len(passages)
+        ).tolist()
 
         weights *= guessed_weights(tokens, owners, vocabulary)
         used = telling(seeds, weights)
