@@ -46,7 +46,9 @@ def _spans() -> Iterator[Span]:
 
 
 @contextmanager
-def scratch_project(key: str | None = None, **profile: object) -> Iterator[None]:
+def scratch_project(
+    key: str | None = None, dtype: str = "auto", **profile: object
+) -> Iterator[None]:
     """Work in an empty folder with this profile, a cache of its own and, by default, a new key."""
     with (
         tempfile.TemporaryDirectory() as cache,
@@ -56,7 +58,9 @@ def scratch_project(key: str | None = None, **profile: object) -> Iterator[None]
         os.environ["PROVENANCE_CACHE_DIR"] = cache
         os.environ["PROVENANCE_KEY"] = key or str(secrets.randbits(63) | 1)
         lines = [f"{name} = {json.dumps(value)}" for name, value in profile.items()]
-        Path("provenance.toml").write_text("\n".join(["[[watermark]]", *lines]))
+        Path("provenance.toml").write_text(
+            "\n".join([f'dtype = "{dtype}"', "[[watermark]]", *lines])
+        )
         try:
             yield
         finally:

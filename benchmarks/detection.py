@@ -51,9 +51,9 @@ def finds(analyser: Analyser, subjects: list) -> tuple[int, int]:
     return len(found), sum(not it.screened for _, it in analyser.measure(found, screen=True))
 
 
-def row(corpus: Path, name: str, scorer: str) -> str:
+def row(corpus: Path, name: str, scorer: str, dtype: str) -> str:
     key, profile = SETS[name]
-    with scratch_project(key, model=LARGER_MODEL, scorer=SCORERS[scorer], **profile):
+    with scratch_project(key, dtype, model=LARGER_MODEL, scorer=SCORERS[scorer], **profile):
         build = [sys.executable, corpus / "build.py", corpus / f"{name}.jsonl", "repository"]
         subprocess.run(build, check=True, stdout=subprocess.DEVNULL)
         labels = json.loads(Path("repository/labels.json").read_text())
@@ -78,11 +78,12 @@ def main() -> None:
     parser.add_argument("corpus", type=Path, help="a folder with build.py and the sets")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--scorers", nargs="+", choices=SCORERS, default=list(SCORERS))
+    parser.add_argument("--dtype", default="auto")
     arguments = parser.parse_args()
     print("| Set | Scorer | Functions | p <= 0.001 | 0.01 | Commits | Screen keeps | Of commits |")
     for scorer in arguments.scorers:
         for name in arguments.sets:
-            print(row(arguments.corpus.resolve(), name, scorer), flush=True)
+            print(row(arguments.corpus.resolve(), name, scorer, arguments.dtype), flush=True)
 
 
 if __name__ == "__main__":

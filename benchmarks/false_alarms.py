@@ -21,7 +21,8 @@ from provenance.schemes.key_formats import KEY_FORMATS
 from provenance.schemes.presets import PRESETS
 from provenance.schemes.scheme import Candidates, Scheme
 from provenance.scoring.passage import FEWEST_TOKENS, Passage, spelled_passages, with_context
-from provenance.scoring.tally import Member, tally
+from provenance.scoring.readings import Member
+from provenance.scoring.tally import tally
 from provenance.scoring.vocabulary import Vocabulary
 
 LEVELS = (0.0001, 0.001, 0.01, 0.1, 0.5)
@@ -48,7 +49,8 @@ def run_model(passages: list[Passage], store: Path) -> None:
     starts = np.cumsum([0] + [len(passage.tokens) for passage in passages])
     ids = np.zeros((starts[-1], Scheme.rivals), dtype=np.int64)
     log_probabilities = np.zeros(ids.shape, dtype=np.float32)
-    for window, candidates in scorer.predict(passages, candidates=Scheme.rivals):
+    batches = scorer.predict(passages, candidates=Scheme.rivals)
+    for window, candidates in itertools.chain.from_iterable(batches):
         first = starts[window.passage] + window.offset
         rows = slice(first, first + window.scored)
         ids[rows], log_probabilities[rows] = candidates
@@ -70,8 +72,8 @@ def load_samples(functions: list[list[Passage]], store: Path | None) -> None:
 def shares_under_key(generator: str, key: str, pool: int) -> np.ndarray:
     """For each level."""
     [scheme] = Watermark(Profile(generator, SMALL_MODEL, rng="cpu"), key).schemes
-    subjects = (_samples[start : start + pool] for start in range(0, len(_samples), pool))
-    p_values = np.array([tally(scheme, members, vocabulary()).p_value for members in subjects])
+    subjects = [_samples[start : start + pool] for start in range(0, len(_samples), pool)]
+    p_values = np.array([outcome.p_value for outcome in tally(scheme, subjects, vocabulary())])
     return (p_values[:, None] <= LEVELS).mean(axis=0)
 
 
@@ -89,7 +91,7 @@ def main() -> None:
 
     functions = choose_functions(arguments.functions, arguments.most_tokens)
     tokenizer, context = vocabulary().tokenizer, arguments.context_tokens
-    passages = [with_context(ways[0], tokenizer, context) for ways in functions]
+    passages = with_context([ways[0] for ways in functions], tokenizer, context)
     print(f"{len(passages):,} functions, {sum(len(one.tokens) for one in passages):,} tokens")
     store = None if arguments.tokenizer_only else arguments.store
     if store and not store.exists():

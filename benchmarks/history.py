@@ -27,6 +27,7 @@ def baseline_seconds(repository: Path) -> dict[str, float]:
     from reference import reference_score
 
     from provenance.models.loading import load_model
+    from provenance.models.processor import has_bfloat16
 
     files = find_model(SMALL_MODEL, weights=True, download=True)
     with Repository(repository) as opened:
@@ -34,12 +35,12 @@ def baseline_seconds(repository: Path) -> dict[str, float]:
     excerpts = [it.whole for unit, it in versions if unit.place.is_function and not unit.is_nested]
     tokenizer = load_tokenizer(files)
     spelled = (ways[0] for ways in spelled_passages(excerpts, tokenizer))
-    passages = [with_context(it, tokenizer, 0) for it in spelled if len(it.tokens) >= FEWEST_TOKENS]
+    passages = with_context([it for it in spelled if len(it.tokens) >= FEWEST_TOKENS], tokenizer, 0)
     sample = random.Random(0).sample(passages, min(_SAMPLED_FUNCTIONS, len(passages)))
     total, sampled = (sum(len(it.tokens) for it in some) for some in (passages, sample))
     print(f"{repository.name} has {len(passages):,} distinct functions, of {total:,} tokens")
     times = {}
-    for dtype in ("float32", "auto"):
+    for dtype in ("auto", *["bfloat16"] * has_bfloat16(), "float32"):
         model = load_model(files, "auto", dtype)
         reference_score(model, sample[0])
         times[dtype] = sum(seconds(reference_score, model, it) for it in sample) * total / sampled

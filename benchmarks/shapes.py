@@ -3,12 +3,11 @@
 from pathlib import Path
 
 import tokenizers
-import torch
 import transformers
 from common import standard_library_files
 
 from provenance.models import int8
-from provenance.models.loading import choose_device, choose_dtype
+from provenance.models.loading import choose_device, choose_dtype, loading_dtype
 
 _FIELDS = (
     "hidden_size",
@@ -40,7 +39,7 @@ def describe_model(shape: str, folder: Path) -> None:
 def random_model(folder: Path, device_name: str, dtype_name: str) -> transformers.PreTrainedModel:
     device = choose_device(device_name)
     dtype_name = choose_dtype(dtype_name, device)
-    dtype = torch.float32 if dtype_name == "int8" else getattr(torch, dtype_name)
+    dtype = loading_dtype(dtype_name)
     with device:
         config = transformers.AutoConfig.from_pretrained(folder)
         model = transformers.AutoModelForCausalLM.from_config(config, dtype=dtype)

@@ -55,7 +55,7 @@ def compare(arguments: argparse.Namespace, scratch: Path) -> None:
     )
     analyser = Analyser(setup, RandomScorers() if is_shape else None)
     passages = (
-        with_context(ways[0], watermark.tokenizer, arguments.context_tokens)
+        with_context(ways[:1], watermark.tokenizer, arguments.context_tokens)[0]
         for span in standard_library_functions(seed=1)
         for ways in spelled_passages([span.excerpt], watermark.tokenizer)
         if FEWEST_TOKENS <= len(ways[0].tokens) <= arguments.most_tokens

@@ -9,5 +9,6 @@ from pathlib import Path
 def code_digest(*packages: str) -> str:
     """Of these subpackages, or of the whole package."""
     root = Path(__file__).parent
-    paths = sorted(path for name in packages or ["."] for path in (root / name).rglob("*.py"))
+    found = (path for name in packages or ["."] for path in (root / name).rglob("*"))
+    paths = sorted(path for path in found if path.suffix in (".py", ".json"))
     return hashlib.blake2b(b"".join(path.read_bytes() for path in paths), digest_size=8).hexdigest()

@@ -9,6 +9,7 @@ import transformers
 from provenance.models.processor import has_bfloat16
 
 ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "starcoder2", "granite", "phi3")
+"""The code of others may read a layer's weights without calling it."""
 _BLOCK = 64
 _ZERO = 128
 _last_input = threading.local()
@@ -17,6 +18,7 @@ _last_input = threading.local()
 def quantize(model: torch.nn.Module) -> None:
     for name in [name for name, module in model.named_modules() if _fits(module)]:
         model.set_submodule(name, Int8Linear(model.get_submodule(name)))
+    model.float()
 
 
 def attention_dtype(model: transformers.PreTrainedModel) -> torch.dtype:
@@ -37,7 +39,7 @@ class Int8Linear(torch.nn.Module):
 
     def __init__(self, linear: torch.nn.Module) -> None:
         super().__init__()
-        weight = _rotated(linear.get_parameter("weight"))
+        weight = _rotated(linear.get_parameter("weight").float())
         self.out_features, self.bias = len(weight), linear.bias
         # AVX2 adds neighbouring products in 16 bits, so each pair of weights must fit in 8.
         pairs = weight[:, 0::2] + weight[:, 1::2]

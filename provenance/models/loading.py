@@ -31,31 +31,37 @@ def choose_device(name: str) -> torch.device:
         ) from error
 
 
-def choose_dtype(name: str, device: torch.device) -> str:
+def choose_dtype(name: str, device: torch.device, is_quantizable: bool = True) -> str:
     can_use_int8 = device.type == "cpu" and processor.has_int8()
     if name == "int8" and not can_use_int8:
         raise ProvenanceError('dtype = "int8" needs a CPU with AVX2. Leave the setting out.')
+    if name == "int8" and not is_quantizable:
+        return "float32"
     if name != "auto":
         return name
     if device.type == "cuda":
         return "bfloat16" if torch.cuda.get_device_capability(device) >= (8, 0) else "float16"
     if device.type == "mps":
         return "float16"
-    if processor.has_bfloat16():
-        return "bfloat16"
-    return "int8" if can_use_int8 else "float32"
+    if can_use_int8 and is_quantizable and not processor.has_matrix_unit():
+        return "int8"
+    return "bfloat16" if processor.has_bfloat16() else "float32"
+
+
+def loading_dtype(name: str) -> torch.dtype:
+    return torch.bfloat16 if name == "int8" else getattr(torch, name)
 
 
 def load_model(
     files: ModelFiles, device_name: str, dtype_name: str
 ) -> transformers.PreTrainedModel:
     device = choose_device(device_name)
-    dtype_name = choose_dtype(dtype_name, device)
-    dtype = torch.float32 if dtype_name == "int8" else getattr(torch, dtype_name)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
         config = _plain_config(files)
+        dtype_name = choose_dtype(dtype_name, device, config.model_type in int8.ARCHITECTURES)
+        dtype = loading_dtype(dtype_name)
         _require_room(files, device, dtype)
         model, report = transformers.AutoModelForCausalLM.from_pretrained(
             files.folder,
@@ -71,8 +77,7 @@ def load_model(
         model = model.to(device).eval().requires_grad_(False)
     except (OSError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
         raise files.damaged("the weights", error) from error
-    # Other architectures' code may read a layer's weights without calling it.
-    if dtype_name == "int8" and config.model_type in int8.ARCHITECTURES:
+    if dtype_name == "int8":
         int8.quantize(model)
     return model
 

@@ -11,6 +11,16 @@ from tokenizers import Tokenizer
 from provenance.schemes.streams import Ids
 from provenance.scoring.spellings import Respelling
 
+COMMON = (
+    " return", " if", " in", " for", " else", " elif", " not", " is", " and", " or", " raise",
+    " while", " try", " except", " None", " True", " False", " self", "self", " len", "len",
+    " range", " isinstance", "append", " ValueError", " i", "i", " the", " a", " #",
+    "(", ")", "[", "]", ":", ".", "._", "_", ",", "=", "-", "):", "()", "))", ")):", "():", "])",
+    "]:", "],", '("', "('", '")', "')", '"', "'", ' "', " '", " (", " [", " []",
+    " =", " ==", " +", " -", " *", " %", " <", " >", " +=", "0", "1", "2",
+)  # fmt: skip
+"""The texts of Python's commonest tokens."""
+
 
 class Kind(IntEnum):
     BREAK = 0
@@ -34,13 +44,22 @@ class Vocabulary:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
         self._size = max(tokenizer.get_vocab_size(), 1)
-        self._kinds = np.full(self._size, -1)
+        self._kinds, self._common = np.full((2, self._size), -1)
         self._respelled = functools.lru_cache(16)(lambda _: np.full(self._size, -1))
         # Some decoders drop the space that a text begins with.
         self._lead = tokenizer.encode("(", add_special_tokens=False).ids
 
     def kinds(self, ids: Ids) -> Ids:
         return self._look_up(self._kinds, ids, lambda id: _kind(self._text(id)))
+
+    def common(self, ids: Ids) -> Ids:
+        """Each one's place in COMMON, counted from 1, or else 0."""
+
+        def place(id: int) -> int:
+            text = self._text(id).rstrip("\n")
+            return COMMON.index(text) + 1 if text in COMMON else 0
+
+        return self._look_up(self._common, ids, place)
 
     def respelled(self, ids: Ids, way: Respelling) -> Ids:
         """The token with which each would begin in another spelling."""
