@@ -7,6 +7,7 @@ import torch
 import transformers
 
 from provenance.models.processor import has_bfloat16
+from provenance.models.slabs import Slabs, slabs_of
 
 ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "starcoder2", "granite", "phi3")
 """The code of others may read a layer's weights without calling it."""
@@ -15,14 +16,17 @@ _ZERO = 128
 _last_input = threading.local()
 
 
-def quantize(model: torch.nn.Module) -> None:
+def quantize(model: transformers.PreTrainedModel) -> None:
     for name in [name for name, module in model.named_modules() if _fits(module)]:
-        model.set_submodule(name, Int8Linear(model.get_submodule(name)))
+        linear = model.get_submodule(name)
+        is_output = linear is model.get_output_embeddings()
+        parts = map(Int8Linear, slabs_of(linear) if is_output else [linear])
+        model.set_submodule(name, Slabs(parts) if is_output else next(parts))
     model.float()
 
 
 def attention_dtype(model: transformers.PreTrainedModel) -> torch.dtype:
-    is_quantized = isinstance(model.get_output_embeddings(), Int8Linear)
+    is_quantized = isinstance(model.get_output_embeddings(), Slabs)
     return torch.bfloat16 if is_quantized and has_bfloat16() else model.dtype
 
 
@@ -40,7 +44,7 @@ class Int8Linear(torch.nn.Module):
     def __init__(self, linear: torch.nn.Module) -> None:
         super().__init__()
         weight = _rotated(linear.get_parameter("weight").float())
-        self.out_features, self.bias = len(weight), linear.bias
+        self.bias = linear.bias
         # AVX2 adds neighbouring products in 16 bits, so each pair of weights must fit in 8.
         pairs = weight[:, 0::2] + weight[:, 1::2]
         self._scales = torch.maximum(_peaks(weight), _peaks(pairs))[:, 0] / 127

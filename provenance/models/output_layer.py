@@ -1,35 +1,64 @@
 """From hidden states to top candidates, without ever holding a whole batch's logits."""
 
 import math
+from collections.abc import Iterator
 
 import torch
 import transformers
 
 from provenance.errors import ProvenanceError
+from provenance.models.slabs import SLAB, Slabs, slabs_of
 
 _LOG2_E = math.log2(math.e)
 MOST_CANDIDATES = 512
-_FEWEST_ROWS = 64
+_FEWEST_ROWS = 128
+"""With fewer, reading the weights takes longer than multiplying by them."""
+_LOGITS_IN_CACHE = 2**21
 
 
 class OutputLayer:
     def __init__(self, model: transformers.PreTrainedModel) -> None:
         self._config = model.config.get_text_config()
-        self._linear = model.get_output_embeddings()
-        self.width: int = self._linear.out_features
-        self.logits_at_once = 2**22 if model.device.type == "cpu" else 2**27
+        on_cpu, linear = model.device.type == "cpu", model.get_output_embeddings()
+        if isinstance(linear, Slabs):
+            self._slabs = list(linear)
+        else:
+            self._slabs = (
+                slabs_of(linear) if on_cpu and type(linear) is torch.nn.Linear else [linear]
+            )
         ids = torch.tensor([[5, 6, 7]], device=model.device)
         expected = model(input_ids=ids, use_cache=False).logits[0].float()
-        ours = self.logits(model.base_model(input_ids=ids, use_cache=False)[0][0])
+        self.width: int = expected.shape[1]
+        self.rows_at_once = _FEWEST_ROWS if on_cpu else max(2**27 // self.width, _FEWEST_ROWS)
+        self._rows_in_cache = (
+            max(_LOGITS_IN_CACHE // self.width, 1) if on_cpu else self.rows_at_once
+        )
+        self._spare: list[torch.Tensor] = []
+        ours = torch.cat(list(self._logits(model.base_model(input_ids=ids, use_cache=False)[0][0])))
         if (ours - expected).abs().max() > expected.abs().max() / 20:
             raise ProvenanceError(
                 f"{type(model).__name__} has an output layer that is not supported. "
                 'Choose another scorer, or set scorer = "none".'
             )
 
-    def logits(self, hidden: torch.Tensor) -> torch.Tensor:
-        """[positions, vocabulary], in float32."""
-        logits = self._linear(hidden).float()
+    def _logits(self, hidden: torch.Tensor) -> Iterator[torch.Tensor]:
+        """[positions, vocabulary] in float32, a few positions at a time."""
+        if len(self._slabs) == 1:
+            products = self._slabs[0](hidden)
+            yield from (self._finished(it.float()) for it in products.split(self._rows_in_cache))
+            return
+        # The system takes longer to hand over this much fresh memory than we take to fill it.
+        try:
+            room = self._spare.pop()
+        except IndexError:
+            room = hidden.new_empty(_FEWEST_ROWS, self.width)
+        products = room[: len(hidden)]
+        for slab, columns in zip(self._slabs, products.split(SLAB, dim=1), strict=True):
+            columns.copy_(slab(hidden))
+        yield from (self._finished(it.float()) for it in products.split(self._rows_in_cache))
+        self._spare.append(room)
+
+    def _finished(self, logits: torch.Tensor) -> torch.Tensor:
         if scale := getattr(self._config, "logit_scale", None):  # Cohere
             logits *= scale
         if divisor := getattr(self._config, "logits_scaling", None):  # Granite
@@ -42,19 +71,27 @@ class OutputLayer:
         self, hidden: torch.Tensor, actual: torch.Tensor, count: int
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """The likeliest other tokens' ids, and log probabilities with the actual token's first."""
-        pieces = -(-len(hidden) // max(self.logits_at_once // self.width, _FEWEST_ROWS))
-        ids, log_probabilities = [], []
-        for rows, tokens in zip(hidden.chunk(pieces), actual[:, None].chunk(pieces), strict=True):
-            logits = self.logits(rows)
-            own = logits.gather(1, tokens)
-            top, rivals = top_k(logits.scatter_(1, tokens, -torch.inf), count - 1)
-            highest = torch.maximum(own, top[:, :1])
-            # On some processors exp2 is four times as fast as exp.
-            bits = torch.add(-highest * _LOG2_E, logits, alpha=_LOG2_E, out=logits)
-            total = bits.exp2_().sum(1, keepdim=True) + (own - highest).exp()
-            ids.append(rivals)
-            log_probabilities.append(torch.cat([own, top], dim=1) - highest - total.log())
-        return torch.cat(ids), torch.cat(log_probabilities)
+        pieces, step = -(-len(hidden) // self.rows_at_once), self._rows_in_cache
+        found = [
+            _likeliest(logits, some, count)
+            for rows, tokens in zip(
+                hidden.chunk(pieces), actual[:, None].chunk(pieces), strict=True
+            )
+            for logits, some in zip(self._logits(rows), tokens.split(step), strict=True)
+        ]
+        return torch.cat([ids for ids, _ in found]), torch.cat([logs for _, logs in found])
+
+
+def _likeliest(
+    logits: torch.Tensor, actual: torch.Tensor, count: int
+) -> tuple[torch.Tensor, torch.Tensor]:
+    own = logits.gather(1, actual)
+    top, rivals = top_k(logits.scatter_(1, actual, -torch.inf), count - 1)
+    highest = torch.maximum(own, top[:, :1])
+    # On some processors exp2 is four times as fast as exp.
+    bits = torch.add(-highest * _LOG2_E, logits, alpha=_LOG2_E, out=logits)
+    total = bits.exp2_().sum(1, keepdim=True) + (own - highest).exp()
+    return rivals, torch.cat([own, top], dim=1) - highest - total.log()
 
 
 def top_k(logits: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:

@@ -1,6 +1,12 @@
-"""Which of the CPU's instructions the model can use."""
+"""What the CPU offers the model."""
+
+import ctypes
+import platform
 
 import torch
+
+_TOP_PAD, _MMAP_THRESHOLD = -2, -3
+"""As glibc numbers them for `mallopt`."""
 
 
 def has_int8() -> bool:
@@ -14,6 +20,14 @@ def has_bfloat16() -> bool:
 
 def has_matrix_unit() -> bool:
     return _has("amx_bf16")
+
+
+def keep_freed_memory() -> None:
+    """glibc hands each layer's buffers back to the system, which is slow to return them."""
+    if platform.libc_ver()[0] == "glibc":
+        configure = ctypes.CDLL(None).mallopt
+        configure(_TOP_PAD, 64 * 2**20)
+        configure(_MMAP_THRESHOLD, 32 * 2**20)
 
 
 def _has(feature: str) -> bool:
