@@ -17,6 +17,11 @@ from provenance.analysis.analyser import Analyser
 from provenance.analysis.setup import Setup
 from provenance.config.settings import load_settings
 from provenance.jobs.check import file_spans
+from provenance.jobs.job import Job
+from provenance.jobs.measuring import Measuring, name_of
+from provenance.jobs.screening import after_screen
+from provenance.jobs.texts import Texts
+from provenance.source.units import Unit, make_unit
 
 LEVEL = 0.001
 COMMITS = 200
@@ -45,10 +50,13 @@ def scanned(labels: dict[str, int]) -> list[float]:
     return [found.get(place, 1.0) for place in labels.items()]
 
 
-def finds(analyser: Analyser, subjects: list) -> tuple[int, int]:
-    """Without the screen, and with it."""
-    found = [subjects[at] for at, it in analyser.measure(subjects) if it.p_value <= LEVEL]
-    return len(found), sum(not it.screened for _, it in analyser.measure(found, screen=True))
+def finds(measuring: Measuring, groups: list[list[Unit]]) -> tuple[int, int]:
+    """Without the screen, and with it in a run that holds nothing else."""
+    full = measuring.in_full(groups)
+    found = [group for group in groups if full[name_of(group)].p_value <= LEVEL]
+    runs = (after_screen(measuring, [*([unit] for unit in group), group]) for group in found)
+    kept = (run[name_of(group)].p_value <= LEVEL for group, run in zip(found, runs, strict=True))
+    return len(found), sum(kept)
 
 
 def row(corpus: Path, name: str, scorer: str, dtype: str) -> str:
@@ -58,15 +66,17 @@ def row(corpus: Path, name: str, scorer: str, dtype: str) -> str:
         subprocess.run(build, check=True, stdout=subprocess.DEVNULL)
         labels = json.loads(Path("repository/labels.json").read_text())
         p_values = scanned(labels)
-        excerpts = [
-            span.excerpt
-            for path, line in labels.items()
-            for span in file_spans(f"repository/{path}")
-            if span.start_line == line
-        ]
-        analyser, chance = Analyser(Setup.find(load_settings(None, Path()))), random.Random(0)
-        alone = finds(analyser, [[excerpt] for excerpt in excerpts])
-        pooled = finds(analyser, [chance.sample(excerpts, 5) for _ in range(COMMITS)])
+        settings, chance = load_settings(None, Path()), random.Random(0)
+        with Texts() as texts:
+            units = [
+                texts.keep(*make_unit(path, span))
+                for path, line in labels.items()
+                for span in file_spans(f"repository/{path}")
+                if span.start_line == line
+            ]
+            measuring = Measuring(Job(Analyser(Setup.find(settings)), settings), texts)
+            alone = finds(measuring, [[unit] for unit in units])
+            pooled = finds(measuring, [chance.sample(units, 5) for _ in range(COMMITS)])
     rates = [sum(p <= level for p in p_values) / len(labels) for level in (LEVEL, 10 * LEVEL)]
     shares = " | ".join(f"{100 * rate:.1f}" for rate in (*rates, pooled[0] / COMMITS))
     kept = " | ".join(f"{screened} of {found}" for found, screened in (alone, pooled))

@@ -52,7 +52,7 @@ def scored(monkeypatch):
 
 @pytest.fixture
 def all_runs_are_bulk(monkeypatch):
-    monkeypatch.setattr("provenance.jobs.measuring.BULK_CHARACTERS", 0)
+    monkeypatch.setattr("provenance.jobs.screening.BULK_CHARACTERS", 0)
 
 
 def test_the_screen_spares_the_model_and_keeps_flags_and_the_correction(

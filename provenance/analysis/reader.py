@@ -16,7 +16,8 @@ from provenance.scoring.screen import glances, normal_tail
 from provenance.scoring.tally import tally
 from provenance.scoring.vocabulary import Vocabulary
 
-_LEVEL_SHARE_FOR_POOLS = 0.75
+_USUAL_TOKENS, _MOST_LENIENCY = 100, 1.2
+"""A short text needs nearly every token to favour the key, which the screen cannot miss."""
 _LEVEL_WITHOUT_SCORER = 0.02
 _LEAST_LEVEL_IN_RATES = 20
 """So that the screen's own rough p-value is never one that would be flagged."""
@@ -104,12 +105,13 @@ class Reader:
         scheme, groups = test.scheme, list(piece.members.values())
         found = glances(scheme, piece.spelled, groups, self._vocabulary)
         for group, glance in zip(groups, found, strict=True):
-            level = scheme.screen_level * (1 if len(group) == 1 else _LEVEL_SHARE_FOR_POOLS)
+            tokens = sum(piece.spelled[member][0].tested for member in group)
+            level = scheme.screen_level * min((tokens / _USUAL_TOKENS) ** 1.5, _MOST_LENIENCY)
             level = level / test.tries**0.5 if self._predictor else _LEVEL_WITHOUT_SCORER
             evidence = test.evidence(
                 max(normal_tail(glance.z_score), 1e-300),
                 glance.z_score,
-                sum(piece.spelled[member][0].tested for member in group),
+                tokens,
                 scheme.least_p(glance.distinct_values),
             )
             is_dismissed = glance.promise > max(level, _LEAST_LEVEL_IN_RATES * rate)

@@ -9,6 +9,7 @@ from provenance.git.history import History
 from provenance.git.repository import Repository
 from provenance.jobs.job import Job
 from provenance.jobs.measuring import Measuring
+from provenance.jobs.screening import after_screen
 from provenance.jobs.texts import Texts
 from provenance.schemes.tails import binomial_tail
 from provenance.source.units import Unit
@@ -45,9 +46,9 @@ def measure_history(repository: Repository, revisions: Sequence[str], job: Job) 
                 advance(1)
         # Fingerprints are as good as random, and the same in every run.
         chosen = set(sorted(firsts.values(), key=lambda unit: unit.fingerprint)[:MOST_FUNCTIONS])
-        measuring = Measuring(job, texts)
-        measure = measuring.after_screen if job.may_screen else measuring.in_full
-        return list(measure([unit] for unit in firsts.values() if unit in chosen).values())
+        measuring, groups = Measuring(job, texts), ([it] for it in firsts.values() if it in chosen)
+        found = after_screen(measuring, groups) if job.may_screen else measuring.in_full(groups)
+        return list(found.values())
 
 
 def calibrate(evidence: Sequence[Evidence], rate: float) -> Calibration:

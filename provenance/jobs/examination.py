@@ -9,6 +9,7 @@ from provenance.findings import Finding, Ignored, Member, Past, Pool, Report, Ve
 from provenance.jobs.job import Job
 from provenance.jobs.measuring import Group, Measuring, name_of
 from provenance.jobs.pools import Grouping, groupings
+from provenance.jobs.screening import Measure, measure_for
 from provenance.jobs.texts import Texts
 from provenance.jobs.verdicts import Judged, judge
 from provenance.source.units import Unit
@@ -36,7 +37,7 @@ def examine(
         else:
             examined.append(unit)
 
-    measure = measuring.way_for(units)
+    measure = measure_for(units, measuring)
     pools = groupings(examined)
     evidence = measure(_in_order(examined, pools))
     named = [(unit, evidence.get(name_of([unit]))) for unit in examined]
@@ -80,9 +81,7 @@ def _in_order(units: list[Unit], pools: list[Grouping]) -> Iterator[Group]:
     return iter(sorted(groups, key=lambda group: ranks[id(group[-1])]))
 
 
-def _wholes(
-    edits: list[Judged], measuring: Measuring, measure: Callable[..., dict[str, Evidence]]
-) -> dict[str, Evidence]:
+def _wholes(edits: list[Judged], measuring: Measuring, measure: Measure) -> dict[str, Evidence]:
     """An edit's verdict rests on its added lines. Its whole function is tested to be shown."""
     job = measuring.job
     flagged = [[one.unit] for one in edits if one.verdict.is_flag]

@@ -7,8 +7,9 @@ from dataclasses import replace
 from typing import Self
 
 from provenance.jobs.job import Job
-from provenance.jobs.measuring import Measuring, is_bulk
+from provenance.jobs.measuring import Measuring
 from provenance.jobs.progress import OutOfTimeError, no_progress
+from provenance.jobs.screening import is_bulk, measure_for
 from provenance.jobs.texts import Texts
 from provenance.source.units import Unit
 
@@ -45,7 +46,7 @@ class HeadStart:
         if is_bulk(self._waiting):  # Until then, it is not known whether the run is screened.
             units, self._waiting = self._waiting, []
             try:
-                self._measuring.way_for(units)([unit] for unit in units)
+                measure_for(units, self._measuring)([unit] for unit in units)
             except Exception:
                 self._is_over.set()
                 raise

@@ -1,6 +1,6 @@
 """Getting evidence for many groups of units: from the cache, the screen or the full test."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,7 +11,6 @@ from provenance.jobs.progress import OutOfTimeError
 from provenance.jobs.texts import Texts
 from provenance.source.units import Unit
 
-BULK_CHARACTERS = 100_000
 _CHARACTERS_AT_ONCE = 2**21
 
 Group = Sequence[Unit]
@@ -21,10 +20,6 @@ def name_of(group: Group, whole: bool = False) -> str:
     return subject_name([unit.whole_digest if whole else unit.digest for unit in group])
 
 
-def is_bulk(units: Iterable[Unit]) -> bool:
-    return sum(unit.characters for unit in units) > BULK_CHARACTERS
-
-
 @dataclass(frozen=True)
 class Measuring:
     """Results are by the name of their group, and complete unless the caller runs out of time."""
@@ -32,29 +27,11 @@ class Measuring:
     job: Job
     texts: Texts
 
-    def way_for(self, run: Iterable[Unit]) -> Callable[..., dict[str, Evidence]]:
-        return self.after_screen if self.job.may_screen and is_bulk(run) else self.in_full
-
     def roughly(self, groups: Iterable[Group], whole: bool = False) -> dict[str, Evidence]:
         return self._all({name_of(group, whole): group for group in groups}, whole, screen=True)
 
     def in_full(self, groups: Iterable[Group], whole: bool = False) -> dict[str, Evidence]:
         return self._all({name_of(group, whole): group for group in groups}, whole, screen=False)
-
-    def after_screen(self, groups: Iterable[Group], whole: bool = False) -> dict[str, Evidence]:
-        """A group that passes needs the model for all its members, so they pass too."""
-        named = {name_of(group, whole): group for group in groups}
-        rough = self._all(named, whole, screen=True)
-        passed = [named[name] for name, evidence in rough.items() if not evidence.screened]
-        along = passed if self.job.settings.has_scorer else []
-        members = {name_of([unit], whole) for group in along for unit in group}
-        chosen = {
-            name: group
-            for name, group in named.items()
-            if name in rough and (name in members or not rough[name].screened)
-        }
-        dismissed = {name: evidence for name, evidence in rough.items() if name not in chosen}
-        return dismissed | self._all(chosen, whole, screen=False)
 
     def _all(self, named: dict[str, Group], whole: bool, screen: bool) -> dict[str, Evidence]:
         job = self.job

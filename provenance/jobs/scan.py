@@ -18,8 +18,8 @@ from provenance.git.repository import Repository
 from provenance.jobs.examination import examine
 from provenance.jobs.head_start import HeadStart
 from provenance.jobs.job import Job
-from provenance.jobs.measuring import BULK_CHARACTERS
 from provenance.jobs.resumption import resume, save
+from provenance.jobs.screening import BULK_CHARACTERS
 from provenance.jobs.texts import Texts
 from provenance.source.units import Unit
 

@@ -1,0 +1,73 @@
+"""Which groups of a bulk run get the full test. What is dismissed keeps the screen's evidence."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping
+
+from provenance.evidence import Evidence
+from provenance.jobs.measuring import Group, Measuring, name_of
+from provenance.source.units import Unit
+
+BULK_CHARACTERS = 100_000
+_LEVEL_FOR_A_HALF = 0.1
+_TOO_STRONG_TO_STOP = 20
+"""In false-alarm rates. So a rough p-value that stands is never one that would be flagged."""
+
+Measure = Callable[..., dict[str, Evidence]]
+"""`Measuring.in_full`, or the same after the screen."""
+
+
+def is_bulk(units: Iterable[Unit]) -> bool:
+    return sum(unit.characters for unit in units) > BULK_CHARACTERS
+
+
+def measure_for(run: Iterable[Unit], measuring: Measuring) -> Measure:
+    is_screened = measuring.job.may_screen and is_bulk(run)
+    return functools.partial(after_screen, measuring) if is_screened else measuring.in_full
+
+
+def after_screen(
+    measuring: Measuring, groups: Iterable[Group], whole: bool = False
+) -> dict[str, Evidence]:
+    """The members of a pool must be among the groups too, each by itself."""
+    named = {name_of(group, whole): group for group in groups}
+    rough = measuring.roughly(named.values(), whole)
+    passed = {name: named[name] for name in named if name in rough and not rough[name].screened}
+    if measuring.job.settings.has_scorer and len(rough) == len(named):
+        stopped = _stopped_early(measuring, passed, rough, whole)
+        rough |= {name: rough[name]._replace(screened=True) for name in stopped}
+        # A pool needs the model for all its members, so they get the full test too.
+        going_on = passed.keys() - stopped
+        going_on |= {name_of([unit], whole) for name in going_on for unit in named[name]}
+        passed = {name: group for name, group in named.items() if name in going_on}
+    dismissed = {name: evidence for name, evidence in rough.items() if name not in passed}
+    return dismissed | measuring.in_full(passed.values(), whole)
+
+
+def _stopped_early(
+    measuring: Measuring, passed: Mapping[str, Group], rough: Mapping[str, Evidence], whole: bool
+) -> set[str]:
+    """The pools whose more promising half shows nothing in the full test."""
+    rate = measuring.job.settings.false_alarm_rate
+    halves = {
+        name: half
+        for name, group in passed.items()
+        if len(group) > 1 and rough[name].p_value > _TOO_STRONG_TO_STOP * rate
+        if (half := _better_half(group, [rough[name_of([unit], whole)] for unit in group]))
+    }
+    # Lone functions go along, so that the model's work is done in one sweep.
+    sweep = (halves.get(name, group) for name, group in passed.items())
+    found = measuring.in_full(sweep, whole) if halves else {}
+    level = max(_LEVEL_FOR_A_HALF, _TOO_STRONG_TO_STOP * rate)
+    results = {name: found.get(name_of(half, whole)) for name, half in halves.items()}
+    return {name for name, result in results.items() if result and result.p_value > level}
+
+
+def _better_half(pool: Group, rough: list[Evidence]) -> Group | None:
+    """Those that passed, and the best of the rest up to half the tokens. None if that is all."""
+    testable = [place for place, evidence in enumerate(rough) if evidence.least_p < 1]
+    missing, chosen = sum(rough[place].tokens for place in testable) / 2, []
+    for place in sorted(testable, key=lambda it: (rough[it].screened, -rough[it].score)):
+        if missing > 0 or not rough[place].screened:
+            chosen.append(place)
+            missing -= rough[place].tokens
+    return [pool[place] for place in sorted(chosen)] if len(chosen) < len(testable) else None
