@@ -1,52 +1,70 @@
-"""Each scheme's keyed values and p-values, as a share of the time of the 135M model's pass."""
+"""All that is not the model, for each scheme: tokenising, keyed values, p-values and the cache.
+
+The model's output is worked out once and replayed, so the rate is also the most that a card or a
+cluster could be fed at from one core, were nothing handed to it but the model.
+"""
 
 import argparse
-import time
+from pathlib import Path
 
-from common import SMALL_MODEL, standard_library_functions
+from common import SMALL_MODEL, scratch_project, seconds, standard_library_functions
 
-from provenance.analysis.watermark import Watermark
-from provenance.config.settings import Profile
+from provenance.analysis.analyser import Analyser
+from provenance.analysis.scorers import Scorers
+from provenance.analysis.setup import Setup
+from provenance.config.settings import load_settings
+from provenance.flow import chunks
+from provenance.models.batches import windows
 from provenance.models.files import find_model
 from provenance.models.scorer import load_scorer
 from provenance.models.tokenizer import load_tokenizer
+from provenance.schemes.arrays import HOST
 from provenance.schemes.key_formats import KEY_FORMATS
 from provenance.schemes.presets import PRESETS
 from provenance.scoring.passage import FEWEST_TOKENS, spelled_passages, with_context
-from provenance.scoring.tally import Member, tally
-from provenance.scoring.vocabulary import Vocabulary
+
+_MOST_TOKENS, _CANDIDATES = 300, 32
+
+
+class Replay(Scorers):
+    device, arrays = "a replay", HOST
+
+    def __init__(self, passages):
+        super().__init__()
+        scorer = load_scorer(find_model(SMALL_MODEL, weights=True), "auto", "auto")
+        batches = []
+        self.seconds = seconds(batches.extend, scorer.predict(passages, candidates=_CANDIDATES))
+        self._found = {tuple(passages[at.passage].tokens): it for b in batches for at, it in b}
+
+    def load(self, *_):
+        return self
+
+    def predict(self, passages, _checkpoint, candidates):
+        pairs = (
+            (next(windows(index, it, 1024)), self._found[tuple(it.tokens)].top(candidates))
+            for index, it in enumerate(passages)
+        )
+        return chunks(pairs, lambda pair: pair[0].scored, 4096)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--functions", type=int, default=60)
+    parser.add_argument("--functions", type=int, default=300)
     count = parser.parse_args().functions
-    files = find_model(SMALL_MODEL, weights=True, download=True)
-    tokenizer, scorer = load_tokenizer(files), load_scorer(files, "auto", "auto")
-    spelled = spelled_passages(
-        [it.excerpt for it in standard_library_functions(3)[:count]], tokenizer
-    )
-    spelled = [ways for ways in spelled if FEWEST_TOKENS <= len(ways[0].tokens) <= 800]
-    passages = [with_context(ways[0], tokenizer, PRESETS["kgw"].context_tokens) for ways in spelled]
-    start = time.perf_counter()  # With the shorter context, which leaves schemes less time.
-    members = [Member(spelled[at.passage], found) for at, found in scorer.predict(passages)]
-    model_seconds, vocabulary = time.perf_counter() - start, Vocabulary(tokenizer)
+    tokenizer = load_tokenizer(find_model(SMALL_MODEL, weights=True, download=True))
+    excerpts = [span.excerpt for span in standard_library_functions(3)[:count]]
+    spelled = (ways[0] for ways in spelled_passages(excerpts, tokenizer))
+    passages = [it for it in spelled if FEWEST_TOKENS <= len(it.tokens) <= _MOST_TOKENS]
+    # With the shorter context, which leaves schemes less time.
+    replay = Replay(with_context(passages, tokenizer, PRESETS["kgw"].context_tokens))
+    tokens = sum(len(passage.tokens) for passage in passages)
 
-    profiles = {name: Profile(name, SMALL_MODEL) for name in PRESETS}
-    profiles["selfhash, width 4"] = Profile("transformers-selfhash", SMALL_MODEL, context_width=4)
-    for name, profile in profiles.items():
-        start = time.perf_counter()  # From a cold start, and on every stream that is tried.
-        schemes = Watermark(profile, KEY_FORMATS[profile.preset.key_format].new()).schemes
-        for scheme in schemes:
-            for member in members:
-                scheme.paper_score(member.spellings[0].contexts(scheme.width), member.candidates)
-                tally(
-                    scheme,
-                    [member._replace(candidates=member.candidates.top(scheme.rivals))],
-                    vocabulary,
-                )
-        share = (time.perf_counter() - start) / model_seconds
-        print(f"| {name} | {len(schemes)} | {share:.0%} |", flush=True)
+    for name, preset in PRESETS.items():
+        key = KEY_FORMATS[preset.key_format].new()
+        with scratch_project(key, generator=name, model=SMALL_MODEL):
+            analyser = Analyser(Setup.find(load_settings(None, Path())), replay)
+            taken = seconds(list, analyser.measure([[it.excerpt] for it in passages]))
+        print(f"| `{name}` | {tokens / taken:,.0f} | {taken / replay.seconds:.0%} |", flush=True)
 
 
 if __name__ == "__main__":

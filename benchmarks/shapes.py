@@ -6,7 +6,7 @@ import tokenizers
 import transformers
 from common import standard_library_files
 
-from provenance.models import int8
+from provenance.models import int8, processor
 from provenance.models.loading import choose_device, choose_dtype, loading_dtype
 
 _FIELDS = (
@@ -40,6 +40,7 @@ def random_model(folder: Path, device_name: str, dtype_name: str) -> transformer
     device = choose_device(device_name)
     dtype_name = choose_dtype(dtype_name, device)
     dtype = loading_dtype(dtype_name)
+    processor.tune_memory()
     with device:
         config = transformers.AutoConfig.from_pretrained(folder)
         model = transformers.AutoModelForCausalLM.from_config(config, dtype=dtype)

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from provenance.flow import use_one_blas_thread
+
 
 def table(title: str, columns: str, *commands: list[object]) -> None:
     names = columns.split(", ")
@@ -19,13 +21,15 @@ def main() -> None:
     parser.add_argument("small", type=Path, help="a git repository, such as pallets/itsdangerous")
     parser.add_argument("large", type=Path, help="another, such as pallets/click")
     arguments = parser.parse_args()
+    use_one_blas_thread()  # As the commands do.
     small, large = arguments.small, arguments.large
     table(
         "Scoring everything",
         "Model, Vocabulary, dtype, Baseline, Limit, Ours, To the baseline, To the limit",
         ["throughput"],
-        ["throughput", "--dtype=float32", "--functions=30"],
-        ["throughput", "--model=0.5B", "--functions=20"],
+        ["throughput", "--model=0.5B", "--functions=100"],
+        ["throughput", "--dtype=bfloat16"],
+        ["throughput", "--dtype=bfloat16", "--model=0.5B", "--functions=100"],
     )
     table(
         "Histories",
@@ -47,7 +51,7 @@ def main() -> None:
         ["latency"],
         ["latency", "--generator=vllm", "--only", "hook", "editor"],
     )
-    table("Schemes", "Preset, Streams, Share of the model's time", ["schemes"])
+    table("Schemes", "Preset, Tokens a second, Share of the model's time", ["schemes"])
 
 
 if __name__ == "__main__":

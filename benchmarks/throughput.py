@@ -72,7 +72,7 @@ def compare(arguments: argparse.Namespace, scratch: Path) -> None:
         return [sum(len(it.tokens) for it in some) / seconds(work) for work in contenders]
 
     one_round(4)  # Loads the model and warms it up.
-    count = arguments.functions or (60 if device.type == "cpu" else 2000)
+    count = arguments.functions or (150 if device.type == "cpu" else 2000)
     rounds = [one_round(count) for _ in range(arguments.rounds)]
     rates = [statistics.median(column) for column in zip(*rounds, strict=True)]
     ratios = [statistics.median(row[2] / row[other] for row in rounds) for other in (0, 1)]
@@ -94,7 +94,9 @@ def main() -> None:
     parser.add_argument("--model", default=SMALL_MODEL, help=f"or a shape: {', '.join(SHAPES)}")
     parser.add_argument("--dtype", default="auto")
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--functions", type=int, help="in a round (default: 60, or 2,000 on a GPU)")
+    parser.add_argument(
+        "--functions", type=int, help="in a round (default: 150, or 2,000 on a GPU)"
+    )
     parser.add_argument("--most-tokens", type=int, default=130)
     parser.add_argument("--context-tokens", type=int, default=0)
     parser.add_argument("--rounds", type=int, default=3)

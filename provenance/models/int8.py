@@ -11,7 +11,7 @@ from provenance.models.slabs import Slabs, slabs_of
 
 ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "starcoder2", "granite", "phi3")
 """The code of others may read a layer's weights without calling it."""
-_BLOCK = 64
+_BLOCK = 32
 _ZERO = 128
 _last_input = threading.local()
 

@@ -56,6 +56,8 @@ def load_model(
     files: ModelFiles, device_name: str, dtype_name: str
 ) -> transformers.PreTrainedModel:
     device = choose_device(device_name)
+    if device.type == "cpu":
+        processor.tune_memory()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:

@@ -1,6 +1,7 @@
 """What the CPU offers the model."""
 
 import ctypes
+import os
 import platform
 
 import torch
@@ -22,8 +23,12 @@ def has_matrix_unit() -> bool:
     return _has("amx_bf16")
 
 
-def keep_freed_memory() -> None:
-    """glibc hands each layer's buffers back to the system, which is slow to return them."""
+def tune_memory() -> None:
+    """Before a model is loaded."""
+    # oneDNN and torch each keep a kernel for every shape, of about 0.3 MB, and shapes vary.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
+    # glibc hands each layer's buffers back to the system, which is slow to return them.
     if platform.libc_ver()[0] == "glibc":
         configure = ctypes.CDLL(None).mallopt
         configure(_TOP_PAD, 64 * 2**20)

@@ -17,7 +17,6 @@ from provenance.models.files import ModelFiles
 from provenance.models.loading import choose_devices, load_model
 from provenance.models.output_layer import MOST_CANDIDATES, OutputLayer
 from provenance.models.packing import Pack, enable_packing
-from provenance.models.processor import keep_freed_memory
 from provenance.schemes.arrays import HOST, Device
 from provenance.schemes.scheme import Candidates
 from provenance.schemes.streams import Ids
@@ -38,8 +37,6 @@ class Scorer:
         self._copies = [_Copy(model) for model in models]
         self.device = ", ".join(str(model.device) for model in models)
         self._on_cpu = models[0].device.type == "cpu"
-        if self._on_cpu:
-            keep_freed_memory()
         self.batch_tokens = 768 if self._on_cpu else 16384
         # Not on MPS, which lacks the doubles that keyed values need.
         self.arrays = arrays_on(models[0].device) if models[0].device.type == "cuda" else HOST
