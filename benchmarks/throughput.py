@@ -95,7 +95,7 @@ def main() -> None:
     parser.add_argument("--dtype", default="auto")
     parser.add_argument("--device", default="auto")
     parser.add_argument(
-        "--functions", type=int, help="in a round (default: 150, or 2,000 on a GPU)"
+        "--functions", type=int, help="a round's (default: 150; on a GPU, 2,000)"
     )
     parser.add_argument("--most-tokens", type=int, default=130)
     parser.add_argument("--context-tokens", type=int, default=0)

@@ -8,7 +8,7 @@ from provenance.jobs.measuring import Group, Measuring, name_of
 from provenance.source.units import Unit
 
 BULK_CHARACTERS = 100_000
-_LEVEL_FOR_A_HALF = 0.1
+_LEVEL_FOR_A_HALF = 0.04
 _TOO_STRONG_TO_STOP = 20
 """In false-alarm rates. So a rough p-value that stands is never one that would be flagged."""
 
