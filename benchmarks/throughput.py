@@ -94,9 +94,7 @@ def main() -> None:
     parser.add_argument("--model", default=SMALL_MODEL, help=f"or a shape: {', '.join(SHAPES)}")
     parser.add_argument("--dtype", default="auto")
     parser.add_argument("--device", default="auto")
-    parser.add_argument(
-        "--functions", type=int, help="a round's (default: 150; on a GPU, 2,000)"
-    )
+    parser.add_argument("--functions", type=int, help="a round's (default: 150; on a GPU, 2,000)")
     parser.add_argument("--most-tokens", type=int, default=130)
     parser.add_argument("--context-tokens", type=int, default=0)
     parser.add_argument("--rounds", type=int, default=3)

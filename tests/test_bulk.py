@@ -59,7 +59,8 @@ def test_the_screen_spares_the_model_and_keeps_flags_and_the_correction(
     repo, report, tiny_model, scored, all_runs_are_bulk
 ):
     write_profile(".", scorer=str(tiny_model), context_tokens=0)
-    repo.commit(unmarked_files(60))
+    for name, text in unmarked_files(60).items():
+        repo.commit({name: text})
     repo.commit({"a.py": MARKED})
     repo.commit({f"{n}.py": text for n, text in enumerate(faint_functions(10))})
     screened = report("scan")
@@ -67,8 +68,8 @@ def test_the_screen_spares_the_model_and_keeps_flags_and_the_correction(
     full = report("scan", "--exhaustive")
     assert len(scored) == 71
     assert screened["summary"] == full["summary"]
-    assert screened["commits"][1] == full["commits"][1]
-    assert full["commits"][1]["verdict"] == "watermarked"
+    assert screened["commits"] == full["commits"]
+    assert full["commits"][0]["verdict"] == "watermarked"
     pairs = list(zip(screened["functions"], full["functions"], strict=True))
     assert all(one["p_value"] > 0.001 if one["screened"] else one == other for one, other in pairs)
     assert not any(other["screened"] for _, other in pairs)
@@ -109,6 +110,26 @@ def test_an_unflagged_edit_is_scored_whole_only_to_be_listed(repo, cli, tiny_mod
     assert len(scored) == 1
     listed = json.loads(cli("scan", "HEAD~1..", "--format=json", "--all").stdout)
     assert (len(scored), listed["summary"]) == (3, brief["summary"])
+
+
+def test_a_pool_stops_early_if_its_better_half_shows_nothing(
+    report, tiny_model, scored, all_runs_are_bulk, monkeypatch
+):
+    write_profile(".", scorer=str(tiny_model), context_tokens=0)
+    for file in range(16):
+        bodies = (comments(2, f"{file} {n}", 0) for n in range(6))
+        write(f"{file}.py", "".join(function(f"f{n}", body) for n, body in enumerate(bodies)))
+    write("faint.py", "".join(faint_functions(10)))
+    stopping, fewer = report("check", "--no-cache"), len(scored)
+    monkeypatch.setattr("provenance.jobs.screening._LEVEL_FOR_A_HALF", 1)
+    scored.clear()
+    going_on = report("check", "--no-cache")
+    assert fewer < len(scored)
+    assert stopping["summary"] == going_on["summary"]
+    assert all(pool["p_value"] > 0.02 for pool in stopping["files"] if pool["screened"])
+    [flagged] = (pool for pool in stopping["files"] if pool["verdict"] == "watermarked")
+    assert flagged["path"] == "faint.py"
+    assert flagged in going_on["files"]
 
 
 def test_a_small_run_is_not_screened(report):

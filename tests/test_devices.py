@@ -1,5 +1,6 @@
 """Keyed values and likelihoods in torch, on every device there is, against numpy's."""
 
+import functools
 import random
 
 import numpy as np
@@ -83,6 +84,15 @@ def test_a_command_works_out_likelihoods_where_the_scorer_says(report, tiny_mode
         assert found["p_value"] == pytest.approx(wanted["p_value"], rel=0.05, abs=0)
         assert found["score"] == pytest.approx(wanted["score"], abs=1e-3)
     assert 0 < len(sent) < 20  # For each batch, and not for each token.
+
+
+def test_the_host_takes_over_from_a_full_card():
+    def put(_):
+        raise torch.OutOfMemoryError
+
+    full = arrays_on(torch.device("cpu"))._replace(put=put)
+    work = functools.partial(modelled_rows, keyed("vllm"), *made_up(9, 4), np.arange(9))
+    assert (full.run(work).scores == work(HOST).scores).all()
 
 
 @pytest.mark.parametrize("generator", ["kgw", "unigram", "vllm", "transformers-synthid"])

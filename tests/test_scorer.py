@@ -66,7 +66,7 @@ def test_score_matches_the_authors_code(model_files):
     [
         ("llama", ATTENTION),
         ("gpt2", {"num_attention_heads": 2}),
-        ("phi", ATTENTION),
+        ("phi", ATTENTION | {"vocab_size": 9000}),  # In slabs, with a bias.
         (
             "gemma2",
             ATTENTION | {"head_dim": 8, "sliding_window": 8, "final_logit_softcapping": 2.0},
@@ -79,7 +79,7 @@ def test_score_matches_the_authors_code(model_files):
 @torch.inference_mode()
 def test_batches_give_what_the_model_gives_one_by_one(kind, settings, device):
     model, twin = (tiny(kind, **settings).to(device) for _ in range(2))
-    given = passages(20, 21, 22, 40, 3, 41)
+    given = passages(20, 21, 22, 140, 3, 41)
     scorer = Scorer(twin)
     scorer.batch_tokens = 50
     results = predicted(scorer, given)

@@ -81,8 +81,10 @@ class Predictor:
         if not scheme.has_paper_score:
             return [None] * len(batch)
         flat = Positions.of([window.as_passage() for window, _ in batch], scheme.width)
-        candidates = Candidates.joined(found for _, found in batch).to(self.arrays)
-        terms = scheme.paper_terms(self.arrays.put(flat.contexts), candidates)
+        candidates = Candidates.joined(found for _, found in batch)
+        terms = self.arrays.run(
+            lambda there: scheme.paper_terms(there.put(flat.contexts), candidates.to(there))
+        )
         return np.bincount(flat.owners, to_host(terms)).tolist()
 
     def _decoded(self, stored: bytes) -> Prediction:

@@ -7,32 +7,28 @@ import torch
 import transformers
 
 from provenance.errors import ProvenanceError
-from provenance.models.slabs import SLAB, Slabs, slabs_of
+from provenance.models.slabs import SLAB, slabs_of
 
 _LOG2_E = math.log2(math.e)
 MOST_CANDIDATES = 512
-_FEWEST_ROWS = 128
+_CPU_ROWS = 128
 """With fewer, reading the weights takes longer than multiplying by them."""
-_LOGITS_IN_CACHE = 2**21
+_LOGITS_IN_CACHE, _LOGITS_ON_A_CARD = 2**21, 2**27
 
 
 class OutputLayer:
     def __init__(self, model: transformers.PreTrainedModel) -> None:
         self._config = model.config.get_text_config()
-        on_cpu, linear = model.device.type == "cpu", model.get_output_embeddings()
-        if isinstance(linear, Slabs):
-            self._slabs = list(linear)
-        else:
-            self._slabs = (
-                slabs_of(linear) if on_cpu and type(linear) is torch.nn.Linear else [linear]
-            )
         ids = torch.tensor([[5, 6, 7]], device=model.device)
         expected = model(input_ids=ids, use_cache=False).logits[0].float()
         self.width: int = expected.shape[1]
-        self.rows_at_once = _FEWEST_ROWS if on_cpu else max(2**27 // self.width, _FEWEST_ROWS)
-        self._rows_in_cache = (
-            max(_LOGITS_IN_CACHE // self.width, 1) if on_cpu else self.rows_at_once
-        )
+        linear = model.get_output_embeddings()
+        if model.device.type == "cpu":
+            self._slabs = slabs_of(linear)
+            self.rows_at_once, self._rows_in_cache = _CPU_ROWS, -(-_LOGITS_IN_CACHE // self.width)
+        else:
+            self._slabs = [linear]
+            self.rows_at_once = self._rows_in_cache = _LOGITS_ON_A_CARD // self.width
         self._spare: list[torch.Tensor] = []
         ours = torch.cat(list(self._logits(model.base_model(input_ids=ids, use_cache=False)[0][0])))
         if (ours - expected).abs().max() > expected.abs().max() / 20:
@@ -51,7 +47,7 @@ class OutputLayer:
         try:
             room = self._spare.pop()
         except IndexError:
-            room = hidden.new_empty(_FEWEST_ROWS, self.width)
+            room = hidden.new_empty(_CPU_ROWS, self.width)
         products = room[: len(hidden)]
         for slab, columns in zip(self._slabs, products.split(SLAB, dim=1), strict=True):
             columns.copy_(slab(hidden))
@@ -72,13 +68,10 @@ class OutputLayer:
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """The likeliest other tokens' ids, and log probabilities with the actual token's first."""
         pieces, step = -(-len(hidden) // self.rows_at_once), self._rows_in_cache
-        found = [
-            _likeliest(logits, some, count)
-            for rows, tokens in zip(
-                hidden.chunk(pieces), actual[:, None].chunk(pieces), strict=True
-            )
-            for logits, some in zip(self._logits(rows), tokens.split(step), strict=True)
-        ]
+        found = []
+        for rows, tokens in zip(hidden.chunk(pieces), actual[:, None].chunk(pieces), strict=True):
+            parts = zip(self._logits(rows), tokens.split(step), strict=True)
+            found += [_likeliest(logits, some, count) for logits, some in parts]
         return torch.cat([ids for ids, _ in found]), torch.cat([logs for _, logs in found])
 
 

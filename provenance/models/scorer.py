@@ -107,8 +107,11 @@ class _Copy:
         self.room = min(_WINDOW, getattr(config, "max_position_embeddings", _WINDOW))
         self.is_packed = enable_packing(model, self.room)
         self._recent: Pack | None = None
-        # So that the last batch's likelihoods need not queue behind this one's layers.
-        self.stream = torch.cuda.Stream(model.device) if model.device.type == "cuda" else None
+        self.stream = None
+        if model.device.type == "cuda":
+            # So that the last batch's likelihoods need not queue behind this one's layers.
+            self.stream = torch.cuda.Stream(model.device)
+            torch.backends.cuda.enable_cudnn_sdp(False)  # It compiles a plan for each new shape.
         for module in model.modules():
             if isinstance(module, transformers.modeling_layers.GradientCheckpointingLayer):
                 module.register_forward_pre_hook(_pass_checkpoint)
@@ -155,7 +158,8 @@ class _Copy:
 
 @functools.cache
 def arrays_on(device: torch.device) -> Device:
-    return Device(functools.partial(torch.tensor, device=device), _BREADTH_OF_A_CARD)
+    put = functools.partial(torch.tensor, device=device)
+    return Device(put, _BREADTH_OF_A_CARD, (torch.OutOfMemoryError,))
 
 
 def load_scorer(files: ModelFiles, device: str, dtype: str) -> Scorer:

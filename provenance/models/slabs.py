@@ -12,9 +12,10 @@ class Slabs(torch.nn.ModuleList):
 
 def slabs_of(linear: torch.nn.Module) -> list[torch.nn.Module]:
     """They share the layer's memory."""
-    weight = linear.get_parameter("weight")
+    if type(linear) is not torch.nn.Linear:
+        return list(linear) if isinstance(linear, Slabs) else [linear]
     slabs: list[torch.nn.Module] = []
-    for start in range(0, len(weight), SLAB):
+    for start in range(0, linear.out_features, SLAB):
         slab = torch.nn.Linear(1, 1, linear.bias is not None, device="meta")
         for name, whole in linear.named_parameters():
             setattr(slab, name, torch.nn.Parameter(whole[start : start + SLAB], False))

@@ -7,12 +7,13 @@ They answer in the kind of array that they are given.
 import functools
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = Any
+Result = TypeVar("Result")
 
 
 class Device(NamedTuple):
@@ -21,6 +22,14 @@ class Device(NamedTuple):
     put: Callable[[NDArray[Any]], Array]
     breadth: int
     """How many times more it takes on at once than fits a processor's cache."""
+    when_full: tuple[type[Exception], ...] = ()
+
+    def run(self, work: Callable[["Device"], Result]) -> Result:
+        """On the host, if the model has left too little memory."""
+        try:
+            return work(self)
+        except self.when_full:
+            return work(HOST)
 
 
 HOST = Device(np.asarray, 1)

@@ -78,9 +78,8 @@ def read(
         places = np.concatenate(origins)
         sameness = row_labels(members[owners], places, *contexts.T, *candidates.ids.T)
         firsts, usable, copies = _distinct(sameness, (places >= 0) & is_tested)
-        rows = modelled_rows(
-            scheme, contexts[firsts], candidates.rows(firsts), salts[firsts], device
-        )
+        distinct = contexts[firsts], candidates.rows(firsts), salts[firsts]
+        rows = device.run(lambda there: modelled_rows(scheme, *distinct, there))
         uses, row_numbers = _uses(rows, usable, copies)
         rows = rows._replace(positions=firsts[rows.positions])
 
