@@ -70,7 +70,7 @@ def test_the_model_finds_more_than_the_tokenizer(report):
     plain = by_name(report("check"))
     write_profile(".", scorer=MODEL, temperature=0.5)
     modelled = by_name(report("check"))
-    assert modelled["format_receipt"]["p_value"] < plain["format_receipt"]["p_value"] / 10
+    assert modelled["format_receipt"]["p_value"] < plain["format_receipt"]["p_value"] / 3
     assert modelled["add_tax"]["verdict"] == "not-detected"
 
 

@@ -7,7 +7,8 @@ They answer in the kind of array that they are given.
 import functools
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,8 @@ Array = Any
 Result = TypeVar("Result")
 
 
-class Device(NamedTuple):
+@dataclass(frozen=True)
+class Device:
     """Where keyed values and likelihoods are worked out."""
 
     put: Callable[[NDArray[Any]], Array]
