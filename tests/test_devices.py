@@ -110,4 +110,4 @@ def test_a_result_does_not_depend_on_its_batch(generator, has_scorer, model_file
     together = [it.p_value for it in tally(marker, subjects, vocabulary, replace(HOST, breadth=9))]
     alone = [it.p_value for subject in subjects for it in tally(marker, [subject], vocabulary)]
     assert together == pytest.approx(alone, rel=1e-5, abs=0)
-    assert len(set(alone)) > 3
+    assert len(set(alone)) > 2

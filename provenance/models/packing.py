@@ -53,10 +53,11 @@ class Pack:
         if not self._ids and self._earlier and self._earlier._kept:
             self._kept, self._earlier = self._earlier._kept, None
             return self._kept["hidden"]
-        attention = Attention(self._fresh, model.device, attention_dtype(model))
+        dtype = attention_dtype(model)
+        attention = Attention(self._fresh, model.device, dtype)
 
         def attend(layer: object, inputs: Sequence[torch.Tensor], scaling: float) -> torch.Tensor:
-            key, value = (self._with_earlier((layer, part), inputs[part]) for part in (1, 2))
+            key, value = (self._with_earlier((layer, it), inputs[it].to(dtype)) for it in (1, 2))
             return attention(inputs[0], key, value, scaling)
 
         ids, positions = torch.tensor([[self._ids], [self._positions]], device=model.device)

@@ -6,7 +6,7 @@ import platform
 
 import torch
 
-_TOP_PAD, _MMAP_THRESHOLD = -2, -3
+_TOP_PAD, _MMAP_THRESHOLD, _ARENA_MAX = -2, -3, -8
 """As glibc numbers them for `mallopt`."""
 
 
@@ -33,6 +33,7 @@ def tune_memory() -> None:
         configure = ctypes.CDLL(None).mallopt
         configure(_TOP_PAD, 64 * 2**20)
         configure(_MMAP_THRESHOLD, 32 * 2**20)
+        configure(_ARENA_MAX, 1)  # Or each new thread may keep that much too.
 
 
 def _has(feature: str) -> bool:
