@@ -32,34 +32,34 @@ def after_screen(
     named = {name_of(group, whole): group for group in groups}
     rough = measuring.roughly(named.values(), whole)
     passed = {name: named[name] for name in named if name in rough and not rough[name].screened}
+    found: dict[str, Evidence] = {}
     if measuring.job.settings.has_scorer and len(rough) == len(named):
-        stopped = _stopped_early(measuring, passed, rough, whole)
-        rough |= {name: rough[name]._replace(screened=True) for name in stopped}
+        rate = measuring.job.settings.false_alarm_rate
+        halves = _halves(passed, rough, rate, whole)
+        found = measuring.in_full((halves.get(name, it) for name, it in passed.items()), whole)
+        for name, half in halves.items():
+            result = found.get(name_of(half, whole))
+            if result and result.p_value > max(_LEVEL_FOR_A_HALF, _TOO_STRONG_TO_STOP * rate):
+                rough[name] = rough[name]._replace(screened=True)
+                del passed[name]
         # A pool needs the model for all its members, so they get the full test too.
-        going_on = passed.keys() - stopped
-        going_on |= {name_of([unit], whole) for name in going_on for unit in named[name]}
-        passed = {name: group for name, group in named.items() if name in going_on}
+        members = {name_of([unit], whole) for group in passed.values() for unit in group}
+        passed = {name: it for name, it in named.items() if name in passed or name in members}
+    found |= measuring.in_full((it for name, it in passed.items() if name not in found), whole)
     dismissed = {name: evidence for name, evidence in rough.items() if name not in passed}
-    return dismissed | measuring.in_full(passed.values(), whole)
+    return dismissed | {name: found[name] for name in passed if name in found}
 
 
-def _stopped_early(
-    measuring: Measuring, passed: Mapping[str, Group], rough: Mapping[str, Evidence], whole: bool
-) -> set[str]:
-    """The pools whose more promising half shows nothing in the full test."""
-    rate = measuring.job.settings.false_alarm_rate
-    halves = {
+def _halves(
+    passed: Mapping[str, Group], rough: Mapping[str, Evidence], rate: float, whole: bool
+) -> dict[str, Group]:
+    """What to test first of each pool, which stops early if that shows nothing."""
+    return {
         name: half
         for name, group in passed.items()
         if len(group) > 1 and rough[name].p_value > _TOO_STRONG_TO_STOP * rate
         if (half := _better_half(group, [rough[name_of([unit], whole)] for unit in group]))
     }
-    # Lone functions go along, so that the model's work is done in one sweep.
-    sweep = (halves.get(name, group) for name, group in passed.items())
-    found = measuring.in_full(sweep, whole) if halves else {}
-    level = max(_LEVEL_FOR_A_HALF, _TOO_STRONG_TO_STOP * rate)
-    results = {name: found.get(name_of(half, whole)) for name, half in halves.items()}
-    return {name for name, result in results.items() if result and result.p_value > level}
 
 
 def _better_half(pool: Group, rough: list[Evidence]) -> Group | None:
