@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum, StrEnum
 from typing import NamedTuple, Protocol, Self
 
+LEAST_ROUGH_P_IN_RATES = 20
+"""The screen dismisses nothing below this, so that its rough p-value is never a flag."""
+
 
 class Excerpt(NamedTuple):
     """All that a span's evidence depends on."""

@@ -22,7 +22,6 @@ from provenance.evidence import (
     subject_name,
 )
 from provenance.models.files import ModelFiles
-from provenance.schemes.scheme import Scheme
 
 
 class Analyser:
@@ -92,15 +91,16 @@ class Analyser:
         return [self._reader(number, group) for number, group in enumerate(groups.values())]
 
     def _reader(self, number: int, group: list[Watermark]) -> Reader:
-        files, is_exact = group[0].scorer_files, self._setup.settings.dtype == "float32"
-
-        def new_predictor(schemes: list[Scheme]) -> Predictor:
-            assert files
-            scorer, secret = functools.partial(self._scorer, files), self._digest + bytes([number])
-            return Predictor(scorer, schemes, self._cache, secret, is_exact)
-
-        count, workers = len(self._watermarks), self._scorers.workers
-        return Reader(group, count, new_predictor if files else None, workers)
+        predictor = None
+        if files := group[0].scorer_files:
+            predictor = Predictor(
+                functools.partial(self._scorer, files),
+                [scheme for watermark in group for scheme in watermark.schemes],
+                self._cache,
+                self._digest + bytes([number]),
+                is_exact=self._setup.settings.dtype == "float32",
+            )
+        return Reader(group, len(self._watermarks), predictor, self._scorers.workers)
 
     def _address(self, name: str, screen: bool) -> bytes:
         rate = self._setup.settings.false_alarm_rate

@@ -1,13 +1,13 @@
 """Testing subjects under the watermarks that share a tokenizer and a scorer."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from provenance.analysis.predictions import Prediction, Predictor
 from provenance.analysis.spelling import Piece, pieces
 from provenance.analysis.watermark import Watermark
-from provenance.evidence import Caller, Evidence, Subject, TokenEvidence
+from provenance.evidence import LEAST_ROUGH_P_IN_RATES, Caller, Evidence, Subject, TokenEvidence
 from provenance.flow import chunks
 from provenance.schemes.arrays import HOST
 from provenance.schemes.scheme import Scheme
@@ -19,8 +19,6 @@ from provenance.scoring.vocabulary import Vocabulary
 _USUAL_TOKENS, _MOST_LENIENCY = 100, 1.2
 """A short text needs nearly every token to favour the key, which the screen cannot miss."""
 _LEVEL_WITHOUT_SCORER = 0.02
-_LEAST_LEVEL_IN_RATES = 20
-"""So that the screen's own rough p-value is never one that would be flagged."""
 _CHARACTERS_FOR_A_WORKER, _CHARACTERS_WITHOUT_SCORER = 2**19, 2**16
 _EXCERPTS_WITHOUT_SCORER = 128
 
@@ -49,7 +47,7 @@ class Reader:
         self,
         watermarks: list[Watermark],
         all_watermarks: int,
-        new_predictor: Callable[[list[Scheme]], Predictor] | None,
+        predictor: Predictor | None,
         workers: int,
     ) -> None:
         # Each watermark gets an equal share of the false alarms, and splits it among streams.
@@ -59,10 +57,10 @@ class Reader:
             for scheme in watermark.schemes
         ]
         self._vocabulary = Vocabulary(watermarks[0].tokenizer)
-        self._predictor = new_predictor and new_predictor([test.scheme for test in self._tests])
-        self._context = max(it.context_tokens for it in watermarks) if new_predictor else None
+        self._predictor = predictor
+        self._context = max(it.context_tokens for it in watermarks) if predictor else None
         self._characters = (
-            _CHARACTERS_FOR_A_WORKER * workers if new_predictor else _CHARACTERS_WITHOUT_SCORER
+            _CHARACTERS_FOR_A_WORKER * workers if predictor else _CHARACTERS_WITHOUT_SCORER
         )
 
     def screen(self, subjects: Sequence[Subject], caller: Caller, rate: float) -> Iterator[Results]:
@@ -114,7 +112,7 @@ class Reader:
                 tokens,
                 scheme.least_p(glance.distinct_values),
             )
-            is_dismissed = glance.promise > max(level, _LEAST_LEVEL_IN_RATES * rate)
+            is_dismissed = glance.promise > max(level, LEAST_ROUGH_P_IN_RATES * rate)
             yield Result(evidence._replace(screened=is_dismissed))
 
     def _predictions(

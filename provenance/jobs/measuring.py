@@ -28,13 +28,13 @@ class Measuring:
     texts: Texts
 
     def roughly(self, groups: Iterable[Group], whole: bool = False) -> dict[str, Evidence]:
-        return self._all({name_of(group, whole): group for group in groups}, whole, screen=True)
+        return self._all(groups, whole, screen=True)
 
     def in_full(self, groups: Iterable[Group], whole: bool = False) -> dict[str, Evidence]:
-        return self._all({name_of(group, whole): group for group in groups}, whole, screen=False)
+        return self._all(groups, whole, screen=False)
 
-    def _all(self, named: dict[str, Group], whole: bool, screen: bool) -> dict[str, Evidence]:
-        job = self.job
+    def _all(self, groups: Iterable[Group], whole: bool, screen: bool) -> dict[str, Evidence]:
+        job, named = self.job, {name_of(group, whole): group for group in groups}
         results: dict[str, Evidence] = {}
         with suppress(OutOfTimeError):
             recalled = job.measurer.recall(list(named), job.caller, screen) if named else []

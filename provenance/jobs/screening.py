@@ -3,14 +3,12 @@
 import functools
 from collections.abc import Callable, Iterable, Mapping
 
-from provenance.evidence import Evidence
+from provenance.evidence import LEAST_ROUGH_P_IN_RATES, Evidence
 from provenance.jobs.measuring import Group, Measuring, name_of
 from provenance.source.units import Unit
 
 BULK_CHARACTERS = 100_000
 _LEVEL_FOR_A_HALF = 0.04
-_TOO_STRONG_TO_STOP = 20
-"""In false-alarm rates. So a rough p-value that stands is never one that would be flagged."""
 
 Measure = Callable[..., dict[str, Evidence]]
 """`Measuring.in_full`, or the same after the screen."""
@@ -34,12 +32,12 @@ def after_screen(
     passed = {name: named[name] for name in named if name in rough and not rough[name].screened}
     found: dict[str, Evidence] = {}
     if measuring.job.settings.has_scorer and len(rough) == len(named):
-        rate = measuring.job.settings.false_alarm_rate
-        halves = _halves(passed, rough, rate, whole)
+        floor = LEAST_ROUGH_P_IN_RATES * measuring.job.settings.false_alarm_rate
+        halves = _halves(passed, rough, floor, whole)
         found = measuring.in_full((halves.get(name, it) for name, it in passed.items()), whole)
         for name, half in halves.items():
             result = found.get(name_of(half, whole))
-            if result and result.p_value > max(_LEVEL_FOR_A_HALF, _TOO_STRONG_TO_STOP * rate):
+            if result and result.p_value > max(_LEVEL_FOR_A_HALF, floor):
                 rough[name] = rough[name]._replace(screened=True)
                 del passed[name]
         # A pool needs the model for all its members, so they get the full test too.
@@ -51,13 +49,13 @@ def after_screen(
 
 
 def _halves(
-    passed: Mapping[str, Group], rough: Mapping[str, Evidence], rate: float, whole: bool
+    passed: Mapping[str, Group], rough: Mapping[str, Evidence], floor: float, whole: bool
 ) -> dict[str, Group]:
     """What to test first of each pool, which stops early if that shows nothing."""
     return {
         name: half
         for name, group in passed.items()
-        if len(group) > 1 and rough[name].p_value > _TOO_STRONG_TO_STOP * rate
+        if len(group) > 1 and rough[name].p_value > floor
         if (half := _better_half(group, [rough[name_of([unit], whole)] for unit in group]))
     }
 

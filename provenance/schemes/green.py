@@ -63,7 +63,7 @@ class GreenScheme(Scheme):
         """[positions, candidates]: what each being green adds to the log likelihood."""
         shares = candidates.probabilities(self.temperature)
         others = 1 + self._boost * self.lists.green_share * (1 - shares)
-        slopes = -library(shares).log1p(self._boost * shares / others)
+        slopes = -np.log1p(self._boost * shares / others)
         slopes[:, 0] += math.log1p(self._boost)
         return slopes
 

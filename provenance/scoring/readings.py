@@ -57,8 +57,7 @@ def read(
     spelled = [
         (member, it) for members in subjects for member in members for it in member.spellings
     ]
-    flat = Positions.of([passage for _, passage in spelled], scheme.width)
-    tokens, contexts, owners, bounds = flat
+    tokens, contexts, owners, bounds = Positions.of([it for _, it in spelled], scheme.width)
     origins = [_origins(member.spellings[0], passage, vocabulary) for member, passage in spelled]
     is_tested = np.concatenate([passage.is_tested for _, passage in spelled])
     seeds = list(map(_seed, subjects))
@@ -89,12 +88,12 @@ def read(
 
     def readings(member: Member, first_row: int) -> Iterator[Reading]:
         trusted = member.candidates and trust(member.spellings[0], member.candidates)
-        for passage, (places, tokens, used) in zip(member.spellings, layouts, strict=False):
+        for passage, (places, own, used) in zip(member.spellings, layouts, strict=False):
             yield Reading(
                 passage,
-                [labels[slice(*tokens)] for labels in identities],
+                [labels[slice(*own)] for labels in identities],
                 row_numbers[slice(*used)] - first_row,
-                uses[slice(*used)] - tokens[0],
+                uses[slice(*used)] - own[0],
                 places,
                 passage.weights if trusted is None else passage.weights * trusted[places],
             )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from provenance.schemes.arrays import Array, Device, library, runs, to_host
+from provenance.schemes.arrays import HOST, Array, Device, library, runs, to_host
 from provenance.schemes.green import GreenScheme
 from provenance.schemes.hashes import row_labels, split_mix, words
 from provenance.schemes.sampling import Floats
@@ -61,7 +61,7 @@ def _colour_rows(scheme: GreenScheme, contexts: Ids, candidates: Candidates, sal
     positions, columns = np.nonzero(abs(slopes) > _SLIGHTEST_SLOPE)  # A colour can be costly.
     ids = candidates.ids[positions, columns, None]
     labels = row_labels(scheme.lists.labels(contexts[positions], ids)[:, 0], ids[:, 0])
-    decoys = runs(scheme.random_values(), KEYS)
+    decoys = _decoy_runs(scheme, HOST)
     colours = decoys[_picks(decoys, labels, salts[positions])]
     colours[:, 0] = scheme.keyed_values(contexts[positions], ids)[:, 0]
     return Rows(positions, labels, _centred(colours * slopes[positions, columns, None]))
