@@ -9,6 +9,7 @@ from pathlib import Path
 
 from common import SMALL_MODEL, scratch_project, seconds, standard_library_functions
 
+from provenance import process
 from provenance.analysis.analyser import Analyser
 from provenance.analysis.scorers import Scorers
 from provenance.analysis.setup import Setup
@@ -47,6 +48,7 @@ class Replay(Scorers):
         return chunks(pairs, lambda pair: pair[0].scored, 4096)
 
 
+@process.claimed()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--functions", type=int, default=300)

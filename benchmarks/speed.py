@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from provenance.flow import use_one_blas_thread
+from provenance import process
 
 
 def table(title: str, columns: str, *commands: list[object]) -> None:
@@ -16,12 +16,12 @@ def table(title: str, columns: str, *commands: list[object]) -> None:
         subprocess.run([sys.executable, path, *map(str, words)], check=True)
 
 
+@process.claimed()  # So that each part is tuned as the commands are.
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("small", type=Path, help="a git repository, such as pallets/itsdangerous")
     parser.add_argument("large", type=Path, help="another, such as pallets/click")
     arguments = parser.parse_args()
-    use_one_blas_thread()  # As the commands do.
     small, large = arguments.small, arguments.large
     table(
         "Scoring everything",

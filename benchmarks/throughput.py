@@ -13,6 +13,7 @@ from common import SMALL_MODEL, seconds, standard_library_functions
 from reference import KEY, bare_forward, reference_score
 from shapes import SHAPES, describe_model, random_model
 
+from provenance import process
 from provenance.analysis.analyser import Analyser
 from provenance.analysis.scorers import Scorers
 from provenance.analysis.setup import Setup, model_folders
@@ -89,6 +90,7 @@ def compare(arguments: argparse.Namespace, scratch: Path) -> None:
         print(f"{torch.cuda.get_device_name(device)}: {share:.0%} of the measured matrix rate")
 
 
+@process.claimed()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=SMALL_MODEL, help=f"or a shape: {', '.join(SHAPES)}")

@@ -1,6 +1,5 @@
 """Cutting a stream of work into pieces, and letting its stages overlap."""
 
-import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -19,11 +18,6 @@ def chunks(items: Iterable[Item], size: Callable[[Item], int], full: int) -> Ite
             chunk, filled = [], 0
     if chunk:
         yield chunk
-
-
-def use_one_blas_thread() -> None:
-    """Before numpy is imported. Its idle threads would spin on the cores that the model needs."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def ahead(items: Iterator[Item]) -> Generator[Item]:

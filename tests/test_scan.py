@@ -1,9 +1,11 @@
 import os
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 from support import (
+    KEY,
     MARKED,
     OTHER_MARKED,
     OTHER_UNMARKED,
@@ -11,6 +13,7 @@ from support import (
     GitRepository,
     by_name,
     in_class,
+    run,
     write,
 )
 
@@ -188,3 +191,31 @@ def test_a_repository_cannot_make_git_run_its_programs(repo, cli):
 def test_an_authors_name_stays_text(repo, cli):
     repo.commit({"a.py": MARKED}, "--author=A\x1b]0;title\x07##[error]B <a@example.invalid>")
     assert r"by A\x1b]0;title\x07#\#[error]B on" in cli("scan").stdout
+
+
+def test_no_hook_of_a_repository_runs_and_no_child_gets_the_key(repo, cli, monkeypatch):
+    repo.commit({"a.py": MARKED, ".gitattributes": "made.py linguist-generated\n"})
+    for folder in (".git/hooks", "other"):
+        for name in ("post-index-change", "reference-transaction"):
+            write(f"{folder}/{name}", f"#!/bin/sh\ntouch {repo.folder}/ran\n").chmod(0o755)
+    spy = f'#!/bin/sh\nenv >> {repo.folder}/seen\nexec {shutil.which("git")} "$@"\n'
+    write("spy/git", spy).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{repo.folder}/spy{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("PROVENANCE_KEY_UNUSED", KEY)
+    through_api = "from provenance import api; print(api.load().scan().is_watermarked)"
+    for hooks in ("", "[core]\nhooksPath = other\n"):
+        write(".git/config", Path(".git/config").read_text() + hooks)
+        assert [run("provenance", command).returncode for command in ("scan", "check")] == [1, 1]
+        assert run(sys.executable, "-c", through_api).stdout == "True\n"
+    assert not Path("ran").exists()
+    seen = Path("seen").read_text()
+    assert ("PATH=" in seen, KEY in seen) == (True, False)
+
+
+def test_a_hooks_variables_do_not_apply_to_another_repository(repo, report, monkeypatch):
+    repo.commit({"a.py": UNMARKED})
+    GitRepository("other").commit({"b.py": MARKED})
+    monkeypatch.setenv("GIT_DIR", str(repo.folder / ".git"))
+    monkeypatch.setenv("GIT_INDEX_FILE", str(repo.folder / ".git/index"))
+    for words in (["scan", "-C", "other"], ["check", "other"]):
+        assert list(by_name(report(*words))) == ["apply_discount"]

@@ -31,7 +31,7 @@ def install(options: list[str]) -> int:
     """A hook that was there before is kept, and runs first."""
     repository = Repository(Path())
     hook = _hook(repository)
-    if repository.run("config", "--default=", "core.hooksPath"):
+    if repository.shared_hooks_folder():
         raise ProvenanceError(
             f"core.hooksPath is set, so other repositories or people may share {hook}. "
             "Add a line that runs `provenance-hook` to it yourself."
@@ -70,7 +70,7 @@ def uninstall() -> int:
 
 
 def _hook(repository: Repository) -> Path:
-    return repository.private_path("hooks") / "pre-commit"
+    return repository.hooks_folder() / "pre-commit"
 
 
 def _is_ours(hook: Path) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from provenance.cli.arguments import add_report_options
 from provenance.cli.failures import ERROR, run_guarded
-from provenance.git.glance import staged_paths
+from provenance.git.command import Git
 from provenance.source.names import may_be_python
 
 DEFAULT_SECONDS = 5.0
@@ -28,7 +28,7 @@ def main() -> int:
 
 def _run(arguments: argparse.Namespace, started: float) -> int:
     may_be_silent = arguments.format == "text" and not arguments.output
-    paths = arguments.files or (None if "PRE_COMMIT_TO_REF" in os.environ else staged_paths())
+    paths = arguments.files or (None if "PRE_COMMIT_TO_REF" in os.environ else _staged_paths())
     if paths is not None and not any(map(may_be_python, paths)) and may_be_silent:
         return 0
 
@@ -42,6 +42,13 @@ def _run(arguments: argparse.Namespace, started: float) -> int:
         from provenance_hooks.examination import examine_selection
 
         return examine_selection(selection, repository, arguments, started, DEFAULT_SECONDS)
+
+
+def _staged_paths() -> list[str] | None:
+    """None if git fails, which `Repository` will then explain."""
+    words = "diff", "--cached", "--name-only", "-z", "--no-renames", "--no-relative"
+    listing = Git(Path()).answer(*words)
+    return None if listing is None else listing.split("\0")[:-1]
 
 
 def _seconds(text: str) -> float:

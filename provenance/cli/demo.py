@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> int:
         flush=True,
     )
     job = open_job(arguments, folder)
-    with Repository(folder, {"GIT_DIR": str(folder.absolute() / ".git")}) as repository:
+    with Repository(folder, is_whole=True) as repository:
         deliver(scan(repository, Range(), job), arguments, job)
 
     command = printable(_own_command())

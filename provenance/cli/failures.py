@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 
+from provenance import process
 from provenance.errors import describe
 
 ERROR = 2
@@ -13,11 +14,9 @@ INTERRUPTED = 130
 
 def run_guarded(command: Callable[[], int], status_on_error: int = ERROR) -> int:
     logging.basicConfig(format="provenance: %(message)s")
-    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    # Our products in numpy are small, and its idle threads would spin on the model's cores.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        status = command()
+        with process.claimed():
+            status = command()
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED

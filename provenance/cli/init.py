@@ -5,6 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from provenance import process
 from provenance.analysis.setup import model_folders
 from provenance.analysis.watermark import Watermark
 from provenance.config.keys import DEMO_NAME, key_file, parse_key, store_key, stored_key
@@ -48,7 +49,7 @@ def run(arguments: Namespace) -> int:
     if warning := public_key_warning(profile, key):
         _say(f"Warning: {warning}.")
     for variable in (profile.key_variable, "PROVENANCE_KEY"):
-        if os.environ.get(variable, key).strip() not in ("", key):
+        if process.variable(variable).strip() not in ("", key):
             _say(f"Warning: {variable} holds another key, which comes first. Unset it.")
     if is_new:
         _say("\nCopy the file named below to the server, and switch the watermark on:\n")
@@ -124,7 +125,7 @@ def _key(profile: Profile, arguments: Namespace, given: str | None) -> tuple[str
     if arguments.key_stdin:
         return sys.stdin.read().strip(), False
     if not arguments.new_key:
-        variables = os.environ.get(profile.key_variable) or os.environ.get("PROVENANCE_KEY")
+        variables = process.variable(profile.key_variable) or process.variable("PROVENANCE_KEY")
         if key := given or variables or stored_key(profile.name):
             return key.strip(), False
         if not sys.stdin.isatty():

@@ -5,11 +5,9 @@ import sys
 from provenance.cli.arguments import parse_arguments
 from provenance.cli.failures import run_guarded
 from provenance.errors import ProvenanceError
-from provenance.flow import use_one_blas_thread
 
 
 def main() -> int:
-    use_one_blas_thread()
     arguments = parse_arguments(sys.argv[1:])
 
     def run() -> int:

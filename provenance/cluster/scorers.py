@@ -35,15 +35,12 @@ _DEATHS = (
 
 @contextmanager
 def connect(address: str, workers: int | None, download: bool) -> Iterator["ClusterScorers"]:
-    # The processes of a local cluster inherit our environment.
-    keys = {name: os.environ.pop(name) for name in list(os.environ) if "PROVENANCE_KEY" in name}
     with redirect_stdout(sys.stderr):  # Ray tells of a death there, in the middle of our report.
         try:
             _join(address)
             yield ClusterScorers(workers, download)
         finally:
             ray.shutdown()
-            os.environ.update(keys)
 
 
 def _join(address: str) -> None:

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from provenance import process
 from provenance.config.folders import config_folder, write_privately
 from provenance.config.settings import NAME_PATTERN, Profile
 from provenance.errors import ProvenanceError
@@ -36,7 +37,7 @@ def _look_for_key(profile: Profile) -> tuple[str, str]:
     if profile.name == DEMO_NAME:
         return DEMO_KEY, "the demo"
     for variable in (profile.key_variable, "PROVENANCE_KEY"):
-        if text := os.environ.get(variable):
+        if text := process.variable(variable):
             return text.strip(), variable
     path = key_file(profile.name)
     if stored := stored_key(profile.name):

@@ -1,5 +1,5 @@
+from provenance import process
 from provenance.daemon.server import serve
-from provenance.flow import use_one_blas_thread
 
-use_one_blas_thread()
-serve()
+with process.claimed():
+    serve()

@@ -14,6 +14,7 @@ from multiprocessing.connection import Client, Connection, answer_challenge, del
 from pathlib import Path
 from typing import Any
 
+from provenance import process
 from provenance.analysis.scorers import Scorers
 from provenance.analysis.setup import Setup
 from provenance.daemon.channel import (
@@ -179,7 +180,7 @@ def _connect_or_start(checkpoint: Callable[[], object]) -> "Connection[Any, Any]
             return _connect(own_file(".json"), checkpoint)
         # Status 0: it found the lock taken, by a daemon that may itself be on its way out.
         if started is None or started.returncode == 0:
-            started = _start()
+            started = start_daemon()
         elif started.returncode is not None:
             break
         checkpoint()
@@ -187,14 +188,11 @@ def _connect_or_start(checkpoint: Callable[[], object]) -> "Connection[Any, Any]
     raise _failure("did not start")
 
 
-def _start() -> "subprocess.Popen[bytes]":
+def start_daemon() -> "subprocess.Popen[bytes]":
     make_daemon_folder()
-    private = ("PROVENANCE_KEY", "GIT_")
-    environment = {
-        name: value for name, value in os.environ.items() if not name.startswith(private)
-    }
+    environment = process.child_environment("GIT_")
     with own_file(".log").open("ab") as log:
-        process = subprocess.Popen(
+        daemon = subprocess.Popen(
             [sys.executable, "-P", "-m", "provenance.daemon"],
             stdin=subprocess.DEVNULL,
             stdout=log,
@@ -202,7 +200,8 @@ def _start() -> "subprocess.Popen[bytes]":
             cwd=daemon_folder().anchor,
             env=environment | {"PROVENANCE_CACHE_DIR": str(daemon_folder().parent)},
             start_new_session=True,
-            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+            # Detached, a venv's launcher would open a console for the interpreter.
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-    threading.Thread(target=process.wait, daemon=True).start()
-    return process
+    threading.Thread(target=daemon.wait, daemon=True).start()
+    return daemon

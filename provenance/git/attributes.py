@@ -12,10 +12,8 @@ _ATTRIBUTES = ("linguist-generated", "linguist-vendored")
 
 def not_ours(repository: Repository, paths: Iterable[str], *options: str) -> set[str]:
     """Going by the working tree, or with `--cached` by the index."""
-    with tempfile.TemporaryFile() as names:
-        names.writelines(os.fsencode(path) + b"\0" for path in paths)
-        names.seek(0)
-        listing = repository.run("check-attr", *options, "-z", "--stdin", *_ATTRIBUTES, stdin=names)
+    names = b"".join(os.fsencode(path) + b"\0" for path in paths)
+    listing = repository.run("check-attr", *options, "-z", "--stdin", *_ATTRIBUTES, stdin=names)
     fields = listing.split("\0")
     pairs = zip(fields[0::3], fields[2::3], strict=False)
     return {path for path, value in pairs if value in ("set", "true")}

@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
@@ -10,18 +9,10 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 
 from provenance.errors import ProvenanceError
-from provenance.git.glance import SAFE_ENVIRONMENT, SAFE_SETTINGS
-
-os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # A missing git is reported on first use.
-
-import git
+from provenance.git.command import Git, GitError
 
 _RAW_DIFF = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--no-ext-diff", "--no-textconv")
 _BLOCK = 2**16
-
-
-class GitError(ProvenanceError):
-    pass
 
 
 class Commit(NamedTuple):
@@ -54,20 +45,16 @@ class Change(NamedTuple):
     after: Entry
 
 
-class Repository:
+class Repository(Git):
     def __init__(
-        self, folder: Path, environment: Mapping[str, str] | None = None, is_whole: bool = False
+        self, folder: Path, variables: Mapping[str, str] | None = None, is_whole: bool = False
     ) -> None:
         """`is_whole`: the folder must be a repository itself, not merely lie in one."""
         if not folder.is_dir():
             raise ProvenanceError(f"{folder} is not a folder. Name a git repository.")
-        self._folder = folder
-        self._git = git.Git(folder)
+        ceiling = {"GIT_CEILING_DIRECTORIES": str(folder.resolve().parent)}
+        super().__init__(folder, ceiling if is_whole else variables)
         self._reader: Any = None
-        self._git.set_persistent_git_options(c=SAFE_SETTINGS)
-        self._git.update_environment(**SAFE_ENVIRONMENT, **(environment or {}))
-        if is_whole:
-            self._git.update_environment(GIT_CEILING_DIRECTORIES=str(folder.resolve().parent))
 
     def __enter__(self) -> Self:
         return self
@@ -80,28 +67,6 @@ class Repository:
         if self._reader:
             self._reader.communicate()
             self._reader = None
-
-    def run(
-        self,
-        command: str,
-        *arguments: str,
-        fail_on: str | None = None,
-        stdin: IO[bytes] | None = None,
-    ) -> str:
-        """Git's output. `fail_on` names a warning that must count as a failure."""
-        try:
-            status, output, complaint = getattr(self._git, command)(
-                *arguments,
-                istream=stdin,
-                with_extended_output=True,
-                with_exceptions=False,
-                stdout_as_string=False,
-            )
-        except git.GitCommandNotFound as error:
-            raise ProvenanceError("git was not found. Install it, or add it to PATH.") from error
-        if status or (fail_on and fail_on in complaint):
-            raise GitError(f"git: {complaint.strip()}")
-        return os.fsdecode(output)
 
     def commits(self, revisions: Sequence[str], since: str | None = None) -> list[Commit]:
         """Parents before their children, and otherwise in the order they were written."""
@@ -141,7 +106,7 @@ class Repository:
 
     def top(self) -> Path:
         """Of the working tree, or else the folder that was named."""
-        return Path(os.path.abspath(self._folder / self.run("rev-parse", "--show-cdup")))
+        return (self.folder / self.run("rev-parse", "--show-cdup")).resolve()
 
     def require_commits(self, revisions: Sequence[str]) -> None:
         advice = "Run this in a repository, or name one with -C."
@@ -176,9 +141,9 @@ class Repository:
         with tempfile.TemporaryFile() as ids:
             ids.writelines(f"{commit.id}\n".encode() for commit in commits)
             ids.seek(0)
-            process = self._git.diff_tree(
-                "--stdin", "--always", "--root", "-c", *_RAW_DIFF, "--", *pathspecs,
-                istream=ids, as_process=True,
+            process = self.start(
+                "diff-tree", "--stdin", "--always", "--root", "-c", *_RAW_DIFF, "--", *pathspecs,
+                stdin=ids,
             )  # fmt: skip
             yield from zip(commits, _changes_by_commit(_fields(process.stdout)), strict=False)
             _, complaint = process.communicate()
@@ -205,14 +170,20 @@ class Repository:
         pairs = zip(fields[::2], fields[1::2], strict=True)
         return {path: _parse_change(record, path) for record, path in pairs}
 
-    def private_path(self, name: str) -> Path:
-        """A file in this worktree's git folder."""
-        return self._folder / self.run("rev-parse", "--git-path", name)
+    def shared_hooks_folder(self) -> Path | None:
+        """What `core.hooksPath` names. Our own setting of it comes last."""
+        values = self.run("config", "--type=path", "--get-all", "core.hooksPath")
+        *set_by_others, _ = values.split("\n")
+        return self.top() / set_by_others[-1] if any(set_by_others[-1:]) else None
+
+    def hooks_folder(self) -> Path:
+        own = self.folder / self.run("rev-parse", "--git-common-dir") / "hooks"
+        return self.shared_hooks_folder() or own
 
     def read(self, entry: Entry, most: int) -> bytes:
         """The content, cut off after the most bytes. GitPython's own reader fails on SHA-256."""
         if self._reader is None:
-            self._reader = self._git.cat_file("--batch", istream=subprocess.PIPE, as_process=True)
+            self._reader = self.start("cat-file", "--batch")
         requests, replies = self._reader.stdin, self._reader.stdout
         requests.write(f"{entry.blob}\n".encode())
         requests.flush()

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from provenance.git.attributes import not_ours
-from provenance.git.repository import GitError, Repository
+from provenance.git.command import GitError
+from provenance.git.repository import Repository
 from provenance.source.names import may_be_python
 
 _LIST = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--deduplicate")

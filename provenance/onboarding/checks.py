@@ -74,7 +74,7 @@ def check_hook() -> Check:
     try:
         repository = Repository(Path())
         top = Path(repository.run("rev-parse", "--show-toplevel"))
-        script = _text(repository.private_path("hooks") / "pre-commit")
+        script = _text(repository.hooks_folder() / "pre-commit")
     except ProvenanceError:
         return Check("hook", State.NOTE, "this is not a git working tree")
     if "provenance_hooks" in script or "provenance-hook" in script:

@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import os
 import urllib.error
 import urllib.request
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from provenance import process
 from provenance.errors import ProvenanceError
 
 _TASKS = {
@@ -109,7 +109,7 @@ class Endpoint:
         request = urllib.request.Request(
             f"{self._url}/{route}", data, {"Content-Type": "application/json"}
         )
-        if token := os.environ.get("PROVENANCE_ENDPOINT_TOKEN", "").strip():
+        if token := process.variable("PROVENANCE_ENDPOINT_TOKEN").strip():
             request.add_unredirected_header("Authorization", f"Bearer {token}")
         try:
             with urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
