@@ -76,8 +76,8 @@ def test_a_command_works_out_likelihoods_where_the_scorer_says(report, tiny_mode
     expected = report("check", "--no-cache")["functions"]
     card, sent, start = arrays_on(torch.device("cpu")), [], Scorer.__init__
 
-    def start_on_a_card(scorer, *models):
-        start(scorer, *models)
+    def start_on_a_card(scorer, *models, lead):
+        start(scorer, *models, lead=lead)
         scorer.arrays = replace(card, put=lambda array: sent.append(array) or card.put(array))
 
     monkeypatch.setattr(Scorer, "__init__", start_on_a_card)

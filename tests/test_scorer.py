@@ -154,7 +154,7 @@ def test_shared_beginnings_are_run_once():
     assert sum(fed) < 20 * 45 / 3
 
 
-@pytest.mark.skipif(not processor.has_int8(), reason="needs AVX2")
+@pytest.mark.skipif(not processor.has_avx2(), reason="needs AVX2")
 def test_int8_is_close_to_float32_and_the_same_in_any_batch(model_files):
     cases = [Passage(PAPER_PROMPT, ids) for ids, _ in PAPER_CASES]
     exact, rough = (Scorer(load_model(model_files, "cpu", it)) for it in ("float32", "int8"))

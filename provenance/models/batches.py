@@ -27,13 +27,15 @@ Predictions = list[tuple[Window, Candidates]]
 """A batch's."""
 
 
-def windows(index: int, passage: Passage, room: int) -> Iterator[Window]:
-    """Each token is scored in exactly one window."""
-    context, offset = passage.context[-room // 2 :], 0
+def windows(index: int, passage: Passage, room: int, lead: list[int]) -> Iterator[Window]:
+    """Each token is scored in exactly one window, and each window begins with `lead`."""
+    context, offset = lead + passage.context[-room // 2 :], 0
+    if passage.context[-room // 2 :][: len(lead)] == lead:
+        del context[: len(lead)]
     while tokens := passage.tokens[offset : offset + room - len(context)]:
         yield Window(index, context + tokens, len(tokens), offset)
         offset += len(tokens)
-        context = tokens[-min(_OVERLAP, room // 2) :]
+        context = lead + tokens[-min(_OVERLAP, room // 2) :]
 
 
 def shared_length(one: list[int], other: list[int]) -> int:

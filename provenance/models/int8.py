@@ -6,7 +6,7 @@ import threading
 import torch
 import transformers
 
-from provenance.models.processor import has_bfloat16
+from provenance.models.processor import has_avx2, has_bfloat16
 from provenance.models.slabs import Slabs, slabs_of
 
 ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "starcoder2", "granite", "phi3")
@@ -14,6 +14,20 @@ ARCHITECTURES = ("llama", "mistral", "qwen2", "qwen3", "starcoder2", "granite", 
 _BLOCK = 32
 _ZERO = 128
 _last_input = threading.local()
+
+
+@torch.inference_mode()
+def is_supported() -> bool:
+    """The operators are private to torch, so we see that they give the right answer."""
+    if not has_avx2():
+        return False
+    linear = torch.nn.Linear(_BLOCK, _BLOCK, bias=False, device="meta")
+    linear.weight = torch.nn.Parameter(torch.eye(_BLOCK))
+    inputs = torch.linspace(-1, 1, 2 * _BLOCK).view(2, _BLOCK)
+    try:
+        return torch.allclose(Int8Linear(linear)(inputs), inputs, atol=0.1)
+    except Exception:  # A changed operator can fail in any way.
+        return False
 
 
 def quantize(model: transformers.PreTrainedModel) -> None:

@@ -1,40 +1,67 @@
 """Putting a causal model on the best device, in its fastest dtype."""
 
+import functools
 import math
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 import psutil
 import safetensors
 import torch
 import transformers
 
+from provenance import process
 from provenance.errors import ProvenanceError
 from provenance.models import int8, processor
 from provenance.models.files import ModelFiles
 
+ONE_THREAD_ONLY = ("mps",)
+_turn = threading.RLock()
+
 
 def choose_devices(name: str) -> list[str]:
-    """Every visible card, unless one is named."""
+    """Every card that works, unless one is named."""
     cards = torch.cuda.device_count() if name in ("auto", "cuda") else 0
-    return [f"cuda:{number}" for number in range(cards)] or [name]
+    return list(filter(_works, (f"cuda:{number}" for number in range(cards)))) or [name]
 
 
 def choose_device(name: str) -> torch.device:
     if name == "auto":
-        if torch.cuda.is_available():
-            return torch.device("cuda")
-        return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
-    try:
-        return torch.empty(1, device=name).device
-    except (RuntimeError, AssertionError) as error:
+        apple = ["mps"] * torch.backends.mps.is_available()
+        name = next(filter(_works, [*choose_devices("cuda"), *apple]), "cpu")
+    if not _works(name):
         raise ProvenanceError(
             f"the device '{name}' is not available. Leave out --device, or pass --device cpu."
-        ) from error
+        )
+    return torch.device(choose_devices(name)[0])
+
+
+@functools.cache
+def _works(device: str) -> bool:
+    """torch also counts a card that its driver or its kernels do not support."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return torch.ones(1, device=device).add(1).item() == 2
+    except Exception:  # Each backend has errors of its own.
+        return False
+
+
+def precision(files: ModelFiles, device_name: str, dtype_name: str) -> str:
+    """The dtype that the model would run in."""
+    is_quantizable = files.read_json("config.json").get("model_type") in int8.ARCHITECTURES
+    return choose_dtype(dtype_name, choose_device(device_name), is_quantizable)
 
 
 def choose_dtype(name: str, device: torch.device, is_quantizable: bool = True) -> str:
-    can_use_int8 = device.type == "cpu" and processor.has_int8()
+    can_use_int8 = device.type == "cpu" and int8.is_supported()
     if name == "int8" and not can_use_int8:
-        raise ProvenanceError('dtype = "int8" needs a CPU with AVX2. Leave the setting out.')
+        raise ProvenanceError(
+            'dtype = "int8" needs a CPU with AVX2, and 8-bit operators in torch. '
+            "Leave the setting out."
+        )
     if name == "int8" and not is_quantizable:
         return "float32"
     if name != "auto":
@@ -58,30 +85,65 @@ def load_model(
     device = choose_device(device_name)
     if device.type == "cpu":
         processor.tune_memory()
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    dtype_name = precision(files, device_name, dtype_name)
+    dtype = loading_dtype(dtype_name)
     try:
-        config = _plain_config(files)
-        dtype_name = choose_dtype(dtype_name, device, config.model_type in int8.ARCHITECTURES)
-        dtype = loading_dtype(dtype_name)
-        _require_room(files, device, dtype)
-        model, report = transformers.AutoModelForCausalLM.from_pretrained(
-            files.folder,
-            config=config,
-            dtype=dtype,
-            use_safetensors=True,
-            trust_remote_code=False,
-            local_files_only=True,
-            output_loading_info=True,
-        )
+        with _quietly():
+            config = _plain_config(files)
+            _require_room(files, device, dtype)
+            model, report = _loader(config, files).from_pretrained(
+                files.folder,
+                config=config,
+                dtype=dtype,
+                use_safetensors=True,
+                trust_remote_code=False,
+                local_files_only=True,
+                output_loading_info=True,
+            )
         if report["missing_keys"]:  # transformers would fill them with random numbers.
             raise ValueError(f"{min(report['missing_keys'])} is missing")
-        model = model.to(device).eval().requires_grad_(False)
+        with exclusive(device):
+            model = model.to(device).eval().requires_grad_(False)
     except (OSError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
         raise files.damaged("the weights", error) from error
     if dtype_name == "int8":
         int8.quantize(model)
     return model
+
+
+def exclusive(device: torch.device) -> AbstractContextManager[object]:
+    """Two threads on MPS at once kill the process."""
+    return _turn if device.type in ONE_THREAD_ONLY else nullcontext()
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """transformers' settings are the whole program's, so they are put back unless that is ours."""
+    logging = transformers.logging
+    verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if not process.is_ours():
+            logging.set_verbosity(verbosity)
+            if has_bars:
+                logging.enable_progress_bar()
+
+
+def _loader(config: transformers.PretrainedConfig, files: ModelFiles) -> Any:
+    if type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+        return transformers.AutoModelForCausalLM
+    is_causal = not config.is_encoder_decoder
+    if is_causal and type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+        return (
+            transformers.AutoModelForImageTextToText
+        )  # Such as Devstral. It reads plain text too.
+    raise ProvenanceError(
+        f"{files.name} is a '{config.model_type}' model, which does not predict text from left to "
+        "right. Set `scorer` to a causal language model."
+    )
 
 
 def _plain_config(files: ModelFiles) -> transformers.PretrainedConfig:

@@ -81,7 +81,7 @@ def enable_packing(model: transformers.PreTrainedModel, window: int) -> bool:
     config = model.config.get_text_config()
     reaches = (getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size"))
     is_local = any(reach and reach < window for reach in reaches)
-    if is_local or not model._supports_attention_backend:
+    if is_local or not getattr(model, "_supports_attention_backend", False):
         return False
     rows = [[5, 6, 7, 8, 9, 10], [5, 6, 11, 12, 13, 14], [15, 16, 17, 18, 19, 20]]
     ids = torch.tensor(rows, device=model.device)
@@ -92,7 +92,7 @@ def enable_packing(model: transformers.PreTrainedModel, window: int) -> bool:
         packed = pack.run(model)[torch.from_numpy(np.concatenate(pack.slots))]
         if (packed - expected).norm() < expected.norm() / 20:
             return True
-    except (_NotPlainError, RuntimeError):
+    except (_NotPlainError, RuntimeError, TypeError):
         pass
     model.config._attn_implementation = own
     return False

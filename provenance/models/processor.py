@@ -1,17 +1,18 @@
 """What the CPU offers the model."""
 
 import ctypes
-import os
 import platform
 
 import torch
+
+from provenance import process
 
 _TOP_PAD, _MMAP_THRESHOLD, _ARENA_MAX = -2, -3, -8
 """As glibc numbers them for `mallopt`."""
 
 
-def has_int8() -> bool:
-    return torch.backends.mkldnn.is_available() and _has("avx2")
+def has_avx2() -> bool:
+    return _has("avx2")
 
 
 def has_bfloat16() -> bool:
@@ -25,11 +26,8 @@ def has_matrix_unit() -> bool:
 
 def tune_memory() -> None:
     """Before a model is loaded."""
-    # oneDNN and torch each keep a kernel for every shape, of about 0.3 MB, and shapes vary.
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "128")
-    os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
     # glibc hands each layer's buffers back to the system, which is slow to return them.
-    if platform.libc_ver()[0] == "glibc":
+    if process.is_ours() and platform.libc_ver()[0] == "glibc":
         configure = ctypes.CDLL(None).mallopt
         configure(_TOP_PAD, 64 * 2**20)
         configure(_MMAP_THRESHOLD, 32 * 2**20)

@@ -5,18 +5,22 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from queue import SimpleQueue
 
 import numpy as np
 import torch
 import transformers
 
+from provenance import process
 from provenance.errors import ProvenanceError
+from provenance.models import loading
 from provenance.models.batches import Predictions, Window, even_batches, take_batch, windows
 from provenance.models.files import ModelFiles
-from provenance.models.loading import choose_devices, load_model
+from provenance.models.loading import choose_devices, exclusive, load_model
 from provenance.models.output_layer import MOST_CANDIDATES, OutputLayer
 from provenance.models.packing import Pack, enable_packing
+from provenance.models.tokenizer import opening_tokens
 from provenance.schemes.arrays import HOST, Device
 from provenance.schemes.scheme import Candidates
 from provenance.schemes.streams import Ids
@@ -26,18 +30,23 @@ _WINDOW = 1024
 _MOST_WORKERS = 4
 _MOST_SLOTS_KEPT = 2048
 _BREADTH_OF_A_CARD = 64
-_THREADS = torch.get_num_threads()
+_BATCH_TOKENS = {"cpu": 768, "mps": 2048, "cuda": 16384}
 _worker = threading.local()
+_counting = threading.Lock()
+_counts: list[int] = []
 
 
 class Scorer:
     """One copy of a model on each device."""
 
-    def __init__(self, *models: transformers.PreTrainedModel) -> None:
-        self._copies = [_Copy(model) for model in models]
+    def __init__(self, *models: transformers.PreTrainedModel, lead: Sequence[int] = ()) -> None:
+        """Every window begins with the tokens of `lead`."""
+        self._lead = list(lead)
+        with exclusive(models[0].device):
+            self._copies = [_Copy(model) for model in models]
         self.device = ", ".join(str(model.device) for model in models)
         self._on_cpu = models[0].device.type == "cpu"
-        self.batch_tokens = 768 if self._on_cpu else 16384
+        self.batch_tokens = _BATCH_TOKENS[models[0].device.type]
         # Not on MPS, which lacks the doubles that keyed values need.
         self.arrays = arrays_on(models[0].device) if models[0].device.type == "cuda" else HOST
 
@@ -52,10 +61,18 @@ class Scorer:
         `checkpoint` is called before each layer, so urgent work need not wait for a whole batch.
         """
         first = self._copies[0]
-        waiting = [part for pair in enumerate(passages) for part in windows(*pair, first.room)]
+        cut = (windows(*pair, first.room, self._lead) for pair in enumerate(passages))
+        waiting = [window for parts in cut for window in parts]
         waiting.sort(key=lambda window: window.ids if first.is_packed else len(window.ids))
+        with _threads() as threads:
+            yield from self._in_batches(waiting, threads, checkpoint, candidates)
+
+    def _in_batches(
+        self, waiting: list[Window], threads: int, checkpoint: Callable[[], object], candidates: int
+    ) -> Iterator[Predictions]:
+        first = self._copies[0]
         # Cores do more on a batch each than on one together.
-        cores = min(_THREADS, _MOST_WORKERS, len(waiting)) if self._on_cpu else 1
+        cores = min(threads, _MOST_WORKERS, len(waiting)) if self._on_cpu else 1
         workers = max(cores, 1) * len(self._copies)
         copies: SimpleQueue[_Copy] = SimpleQueue()
         for copy in self._copies * workers:
@@ -63,7 +80,7 @@ class Scorer:
         pool = ThreadPoolExecutor(
             workers,
             initializer=_start_worker,
-            initargs=(max(_THREADS // workers, 1), checkpoint, copies),
+            initargs=(max(threads // workers, 1), checkpoint, copies),
         )
         is_alone = len(waiting) == 1
         sizes = even_batches(waiting, self.batch_tokens, workers, first.is_packed)
@@ -77,12 +94,12 @@ class Scorer:
                 yield running.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
-            torch.set_num_threads(_THREADS)
 
     def _run(self, batch: list[Window], candidates: int, is_alone: bool = False) -> Predictions:
         copy: _Copy = _worker.copy
+        _pass_checkpoint()
         try:
-            with torch.cuda.stream(copy.stream):
+            with copy.turn():
                 return copy.run(batch, candidates, is_alone)
         except (RuntimeError, MemoryError) as error:
             if not _is_out_of_memory(error):
@@ -107,18 +124,23 @@ class _Copy:
         self.room = min(_WINDOW, getattr(config, "max_position_embeddings", _WINDOW))
         self.is_packed = enable_packing(model, self.room)
         self._recent: Pack | None = None
-        self.stream = None
+        self._stream = None
         if model.device.type == "cuda":
             # So that the last batch's likelihoods need not queue behind this one's layers.
-            self.stream = torch.cuda.Stream(model.device)
-            torch.backends.cuda.enable_cudnn_sdp(False)  # It compiles a plan for each new shape.
-        for module in model.modules():
+            self._stream = torch.cuda.Stream(model.device)
+            if process.is_ours():
+                torch.backends.cuda.enable_cudnn_sdp(False)  # It compiles a plan for each shape.
+        # A pass that has the device to itself must not wait there for one that needs it.
+        may_pause = model.device.type not in loading.ONE_THREAD_ONLY
+        for module in model.modules() if may_pause else ():
             if isinstance(module, transformers.modeling_layers.GradientCheckpointingLayer):
                 module.register_forward_pre_hook(_pass_checkpoint)
 
+    def turn(self) -> AbstractContextManager[object]:
+        return torch.cuda.stream(self._stream) if self._stream else exclusive(self._model.device)
+
     @torch.inference_mode()
     def run(self, batch: list[Window], candidates: int, is_alone: bool) -> Predictions:
-        _pass_checkpoint()
         last, device = self.output.width - 1, self._model.device
         # A token that only the assistant's tokenizer has cannot be embedded.
         rows = [[min(id, last) for id in window.ids[:-1]] for window in batch]
@@ -163,7 +185,21 @@ def arrays_on(device: torch.device) -> Device:
 
 
 def load_scorer(files: ModelFiles, device: str, dtype: str) -> Scorer:
-    return Scorer(*(load_model(files, name, dtype) for name in choose_devices(device)))
+    models = (load_model(files, name, dtype) for name in choose_devices(device))
+    return Scorer(*models, lead=opening_tokens(files))
+
+
+@contextmanager
+def _threads() -> Iterator[int]:
+    """How many the program gave torch. Workers change that for all, so it is put back."""
+    with _counting:
+        threads = _counts[0] if _counts else torch.get_num_threads()
+        _counts.append(threads)
+    try:
+        yield threads
+    finally:
+        with _counting:
+            torch.set_num_threads(_counts.pop())
 
 
 def _start_worker(

@@ -28,6 +28,23 @@ def _load(files: ModelFiles, _identity: str) -> tokenizers.Tokenizer:
     return tokenizer
 
 
+def opening_tokens(files: ModelFiles) -> list[int]:
+    """What the model expects to read first. Without it, some give only noise."""
+    tokenizer = load_tokenizer(files)
+    encoding = tokenizer.encode("a")
+    if added := encoding.ids[: encoding.special_tokens_mask.index(0)]:
+        return added
+    # Some tokenizers leave it to the chat template.
+    settings, config = files.read_json("tokenizer_config.json"), files.text_config()
+    template = files.folder / "chat_template.jinja"
+    chat = template.read_text("utf-8") if template.exists() else settings.get("chat_template")
+    if "bos_token" not in str(chat) and not str(config.get("model_type")).startswith("gemma"):
+        return []
+    named = settings.get("bos_token")
+    id = tokenizer.token_to_id(named) if isinstance(named, str) else config.get("bos_token_id")
+    return [id] if isinstance(id, int) else []
+
+
 def continuation(tokenizer: tokenizers.Tokenizer, prompt: list[int], written: list[int]) -> str:
     """Some decoders drop the space that a text begins with, so the prompt's end goes first."""
     lead = prompt[-8:]

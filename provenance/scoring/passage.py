@@ -103,7 +103,7 @@ def with_context(passages: Sequence[Passage], tokenizer: Tokenizer, tokens: int)
     most = tokens * _CHARACTERS_A_TOKEN
     texts = [it.excerpt.above.rpartition("\n")[0][-most:] if most else "" for it in passages]
     above = tokenizer.encode_batch_fast(texts, add_special_tokens=False)
-    prompt = tokenizer.encode(GENERIC_PROMPT).ids
+    prompt = tokenizer.encode(GENERIC_PROMPT, add_special_tokens=False).ids
     return [
         replace(passage, context=prompt + encoding.ids[-tokens:] + passage.context)
         for passage, encoding in zip(passages, above, strict=True)

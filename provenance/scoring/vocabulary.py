@@ -47,7 +47,7 @@ class Vocabulary:
         self._kinds, self._common = np.full((2, self._size), -1)
         self._respelled = functools.lru_cache(16)(lambda _: np.full(self._size, -1))
         # Some decoders drop the space that a text begins with.
-        self._lead = tokenizer.encode("(", add_special_tokens=False).ids
+        self._lead = self._encoded("(")
 
     def kinds(self, ids: Ids) -> Ids:
         return self._look_up(self._kinds, ids, lambda id: _kind(self._text(id)))
@@ -68,8 +68,9 @@ class Vocabulary:
             text = self._text(id)
             if (other := way.apply(text)) == text:
                 return id
-            ids = self.tokenizer.encode(other, add_special_tokens=False).ids
-            return ids[0] if ids else id
+            # SentencePiece would give a lone token a leading space. Nothing merges with a digit.
+            lead, ids = (self._encoded(it) for it in ("0", f"0{other}"))
+            return next(iter(ids[len(lead) :]), id)
 
         return self._look_up(self._respelled(way), ids, first_token)
 
@@ -78,6 +79,9 @@ class Vocabulary:
         for id in np.unique(ids[table[ids] < 0]).tolist():
             table[id] = work_out(id)
         return table[ids]
+
+    def _encoded(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text, add_special_tokens=False).ids
 
     def _text(self, id: int) -> str:
         return self.tokenizer.decode([*self._lead, id]).partition("(")[2]
