@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from provenance.daemon.client import stop_daemons
 from provenance.errors import UnusableSourceError
-from provenance.jobs.check import file_spans
+from provenance.jobs.files import file_spans
 from provenance.source.spans import Span
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

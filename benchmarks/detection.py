@@ -15,8 +15,8 @@ from common import LARGER_MODEL, SMALL_MODEL, scratch_project
 
 from provenance.analysis.analyser import Analyser
 from provenance.analysis.setup import Setup
-from provenance.config.settings import load_settings
-from provenance.jobs.check import file_spans
+from provenance.config.lookup import Configs, load_settings
+from provenance.jobs.files import file_spans
 from provenance.jobs.job import Job
 from provenance.jobs.measuring import Measuring, name_of
 from provenance.jobs.screening import after_screen
@@ -66,7 +66,8 @@ def row(corpus: Path, name: str, scorer: str, dtype: str) -> str:
         subprocess.run(build, check=True, stdout=subprocess.DEVNULL)
         labels = json.loads(Path("repository/labels.json").read_text())
         p_values = scanned(labels)
-        settings, chance = load_settings(None, Path()), random.Random(0)
+        settings, chance = load_settings(None), random.Random(0)
+        analyser = Analyser(Setup.find(settings))
         with Texts() as texts:
             units = [
                 texts.keep(*make_unit(path, span))
@@ -74,7 +75,7 @@ def row(corpus: Path, name: str, scorer: str, dtype: str) -> str:
                 for span in file_spans(f"repository/{path}")
                 if span.start_line == line
             ]
-            measuring = Measuring(Job(Analyser(Setup.find(settings)), settings), texts)
+            measuring = Measuring(Job(Configs(), lambda _: analyser), texts, settings)
             alone = finds(measuring, [[unit] for unit in units])
             pooled = finds(measuring, [chance.sample(units, 5) for _ in range(COMMITS)])
     rates = [sum(p <= level for p in p_values) / len(labels) for level in (LEVEL, 10 * LEVEL)]

@@ -13,8 +13,11 @@ from common import (
     standard_library_functions,
 )
 
-from provenance.git.history import History
+from provenance.config.lookup import Configs
+from provenance.git.history import History, Range
 from provenance.git.repository import Repository
+from provenance.jobs.job import Job
+from provenance.jobs.walk import Walk
 from provenance.models.files import find_model
 from provenance.models.tokenizer import load_tokenizer
 from provenance.scoring.passage import FEWEST_TOKENS, spelled_passages, with_context
@@ -30,8 +33,9 @@ def baseline_seconds(repository: Path) -> dict[str, float]:
     from provenance.models.processor import has_bfloat16
 
     files = find_model(SMALL_MODEL, weights=True, download=True)
-    with Repository(repository) as opened:
-        versions = [pair for some in History(opened, ["HEAD"]).walk() for pair in some]
+    with scratch_project(generator="kgw", model=SMALL_MODEL), Repository(repository) as opened:
+        job = Job(Configs(Path("provenance.toml")), lambda _: None, use_cache=False)
+        versions = list(Walk(History(opened, Range()), job).versions())
     excerpts = [it.whole for unit, it in versions if unit.place.is_function and not unit.is_nested]
     tokenizer = load_tokenizer(files)
     spelled = (ways[0] for ways in spelled_passages(excerpts, tokenizer))

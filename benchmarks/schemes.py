@@ -5,7 +5,6 @@ cluster could be fed at from one core, were nothing handed to it but the model.
 """
 
 import argparse
-from pathlib import Path
 
 from common import SMALL_MODEL, scratch_project, seconds, standard_library_functions
 
@@ -13,7 +12,7 @@ from provenance import process
 from provenance.analysis.analyser import Analyser
 from provenance.analysis.scorers import Scorers
 from provenance.analysis.setup import Setup
-from provenance.config.settings import load_settings
+from provenance.config.lookup import load_settings
 from provenance.flow import chunks
 from provenance.models.batches import windows
 from provenance.models.files import find_model
@@ -64,7 +63,7 @@ def main() -> None:
     for name, preset in PRESETS.items():
         key = KEY_FORMATS[preset.key_format].new()
         with scratch_project(key, generator=name, model=SMALL_MODEL):
-            analyser = Analyser(Setup.find(load_settings(None, Path())), replay)
+            analyser = Analyser(Setup.find(load_settings(None)), replay)
             taken = seconds(list, analyser.measure([[it.excerpt] for it in passages]))
         print(f"| `{name}` | {tokens / taken:,.0f} | {taken / replay.seconds:.0%} |", flush=True)
 

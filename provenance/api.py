@@ -1,5 +1,6 @@
 """The Python interface. Everything else in the package may change."""
 
+import functools
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from provenance.analysis.analyser import Analyser
+from provenance.analysis.scorers import Scorers
 from provenance.analysis.setup import Setup
-from provenance.config.settings import load_settings
+from provenance.config.lookup import Configs
 from provenance.errors import ProvenanceError, UnusableSourceError
 from provenance.findings import Finding, Pool, Report, Verdict
+from provenance.git.history import Range
 from provenance.git.repository import Repository
 from provenance.jobs.check import check, check_spans
 from provenance.jobs.job import Job
-from provenance.jobs.scan import Range, scan
+from provenance.jobs.scan import scan
 from provenance.reports.as_json import report_object
 from provenance.source.files import text_spans
 
@@ -60,9 +63,13 @@ def load(
     exhaustive: bool = False,
 ) -> Detector:
     """Settings and keys are found as the command line finds them."""
-    settings = load_settings(Path(config) if config else None, Path())
-    analyser = Analyser(Setup.find(settings, device, download, use_cache))
-    return Detector(Job(analyser, settings, may_screen=not exhaustive, use_cache=use_cache))
+    configs = Configs(Path(config) if config else None)
+    scorers = Scorers()
+    measurer = functools.cache(
+        lambda settings: Analyser(Setup.find(settings, device, download, use_cache), scorers)
+    )
+    measurer(configs.required())
+    return Detector(Job(configs, measurer, may_screen=not exhaustive, use_cache=use_cache))
 
 
 def as_json(report: Report, *, show_all: bool = False) -> dict[str, Any]:

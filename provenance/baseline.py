@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,11 +14,21 @@ VERSION = 1
 
 
 class Entry(NamedTuple):
-    """Only the fingerprint is matched. The rest tells a reader what it was."""
+    """Either fingerprint accepts a function. The path and name tell a reader what it was."""
 
     fingerprint: str
     path: str
     name: str
+    loose_fingerprint: str = ""
+    history: bool = False
+    """It accepts a past version, so only a scan of the whole history can find it stale."""
+
+    def is_among(self, fingerprints: Container[str]) -> bool:
+        return self.fingerprint in fingerprints or self.loose_fingerprint in fingerprints
+
+    def as_json(self) -> dict[str, object]:
+        optional = self._field_defaults
+        return {name: it for name, it in self._asdict().items() if it or name not in optional}
 
 
 def read_baseline(path: Path) -> dict[str, Entry]:
@@ -29,7 +39,7 @@ def read_baseline(path: Path) -> dict[str, Entry]:
             raise ProvenanceError(
                 f"{path} has format version {saved['version']}. Upgrade provenance to read it."
             )
-        entries = [Entry(*(str(row[name]) for name in Entry._fields)) for row in saved["entries"]]
+        entries = list(map(_entry, saved["entries"]))
     except OSError as error:
         raise ProvenanceError(f"cannot read the baseline {path}: {error.strerror}.") from error
     except (ValueError, KeyError, TypeError, RecursionError) as error:
@@ -39,13 +49,19 @@ def read_baseline(path: Path) -> dict[str, Entry]:
     return {entry.fingerprint: entry for entry in entries}
 
 
+def _entry(row: dict[str, object]) -> Entry:
+    fingerprint, path, name = (str(row[field]) for field in ("fingerprint", "path", "name"))
+    loose = str(row.get("loose_fingerprint", ""))
+    return Entry(fingerprint, path, name, loose, row.get("history") is True)
+
+
 def write_baseline(path: Path, entries: Mapping[str, Entry]) -> None:
     """An entry a line, so that branches seldom conflict."""
-    rows = ",\n".join(f"    {json.dumps(entries[key]._asdict())}" for key in sorted(entries))
+    rows = ",\n".join(f"    {json.dumps(entries[key].as_json())}" for key in sorted(entries))
     lines = ["{", f'  "version": {VERSION},', '  "entries": [', *[rows] * bool(rows), "  ]", "}"]
     write_atomically(path, "\n".join(lines) + "\n")
 
 
 def from_baseline(file: str | Path, baseline: Path) -> str:
     """A path as a baseline gives it."""
-    return Path(os.path.relpath(file, baseline.absolute().parent)).as_posix()
+    return Path(os.path.relpath(os.path.realpath(file), baseline.parent.resolve())).as_posix()

@@ -1,23 +1,29 @@
-"""Results on disk, addressed by a digest of everything that went into them."""
+"""Results on disk, addressed by a digest of everything that went into them.
+
+Nothing is encrypted. The file is its owner's alone, as the source that it tells of is.
+"""
 
 import hashlib
 import json
 import logging
-import os
 import sqlite3
 import time
 import zlib
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 _log = logging.getLogger(__name__)
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_TABLES = {
+    name: f"CREATE TABLE {name} (address BLOB PRIMARY KEY, value BLOB, checksum INTEGER)"
+    for name in ("results", "bulk")
+}
+_MOST_BYTES = 2**30
 _WAIT_SECONDS = 30
 _REST_SECONDS = 600
-_SEALED_KEPT = 50_000
-_SEALED_IN_MEMORY = 8192
-_NONCE = 12
+_BULK_IN_MEMORY = 8192
 
 
 class Cache:
@@ -36,24 +42,17 @@ class Cache:
         values = {address: json.dumps(result).encode() for address, result in results.items()}
         self._write("results", values)
 
-    def unseal(self, secrets: Sequence[bytes]) -> dict[bytes, bytes]:
-        by_address = {_address_of(secret): secret for secret in secrets}
-        found = self._read("sealed", list(by_address))
-        found |= {at: value for at in by_address if (value := self._in_memory.get(at))}
-        return {
-            by_address[at]: zlib.decompress(_masked(value[_NONCE:], by_address[at], value[:_NONCE]))
-            for at, value in found.items()
-        }
+    def get_bulk(self, addresses: Sequence[bytes]) -> dict[bytes, bytes]:
+        found = self._read("bulk", addresses)
+        found |= {at: value for at in addresses if (value := self._in_memory.get(at))}
+        return {address: zlib.decompress(value) for address, value in found.items()}
 
-    def seal(self, values: Mapping[bytes, bytes]) -> None:
-        """For what tells of the source: only someone who has its secret can find or read a value.
-
-        The oldest are dropped in time. Without a usable cache, the newest stay in memory.
-        """
-        sealed = {_address_of(secret): _sealed(value, secret) for secret, value in values.items()}
-        if not self._write("sealed", sealed):
-            self._in_memory.update(sealed)
-            for oldest in list(self._in_memory)[:-_SEALED_IN_MEMORY]:
+    def put_bulk(self, values: Mapping[bytes, bytes]) -> None:
+        """For large values. Without a usable cache, the newest stay in memory."""
+        packed = {address: zlib.compress(value, 1) for address, value in values.items()}
+        if not self._write("bulk", packed):
+            self._in_memory.update(packed)
+            for oldest in list(self._in_memory)[:-_BULK_IN_MEMORY]:
                 self._in_memory.pop(oldest, None)
 
     def _read(self, table: str, addresses: Sequence[bytes]) -> dict[bytes, bytes]:
@@ -78,9 +77,7 @@ class Cache:
 
         def write(database: sqlite3.Connection) -> None:
             database.executemany(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)", rows)
-            if table == "sealed":
-                newest = "(SELECT max(rowid) FROM sealed)"
-                database.execute(f"DELETE FROM sealed WHERE rowid < {newest} - {_SEALED_KEPT}")
+            _prune(database)
 
         return self._transact(write)
 
@@ -91,7 +88,7 @@ class Cache:
             try:
                 _run(self._path, work)
             except sqlite3.DatabaseError as error:
-                if error.sqlite_errorcode & 0xFF not in _DAMAGE:
+                if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DAMAGE:
                     raise
                 _log.warning("the cache was damaged, and is being rebuilt")
                 self._path.unlink(missing_ok=True)
@@ -103,31 +100,39 @@ class Cache:
         return True
 
 
-def _address_of(secret: bytes) -> bytes:
-    return hashlib.blake2b(secret, digest_size=20).digest()
-
-
-def _sealed(value: bytes, secret: bytes) -> bytes:
-    nonce = os.urandom(_NONCE)
-    return nonce + _masked(zlib.compress(value, 1), secret, nonce)
-
-
-def _masked(data: bytes, secret: bytes, nonce: bytes) -> bytes:
-    mask = hashlib.shake_256(nonce + secret).digest(len(data))
-    return (int.from_bytes(data) ^ int.from_bytes(mask)).to_bytes(len(data))
+def address(name: str, within: bytes = b"") -> bytes:
+    """`within` is a digest of what many results share."""
+    return hashlib.blake2b(name.encode(errors="surrogatepass"), key=within, digest_size=20).digest()
 
 
 def _run(path: Path, work: Callable[[sqlite3.Connection], object]) -> None:
     # A connection for each transaction, so that none outlives a file that was rebuilt.
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     path.touch(mode=0o600)
-    database = sqlite3.connect(path, timeout=_WAIT_SECONDS)
-    try:
+    if path.stat().st_mode & 0o077:  # As after a copy, or a CI job's restoring it.
+        path.chmod(0o600)
+    with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS)) as database, database:
         database.execute("PRAGMA synchronous = OFF")
-        columns = "(address BLOB PRIMARY KEY, value BLOB, checksum INTEGER)"
-        database.execute(f"CREATE TABLE IF NOT EXISTS results {columns} WITHOUT ROWID")
-        database.execute(f"CREATE TABLE IF NOT EXISTS sealed {columns}")
-        with database:
-            work(database)
-    finally:
-        database.close()
+        if _misshapen_tables(database):
+            database.execute("BEGIN IMMEDIATE")  # Another process may be at the same task.
+            for name in _misshapen_tables(database):
+                database.execute(f"DROP TABLE IF EXISTS {name}")
+                database.execute(_TABLES[name])
+        work(database)
+
+
+def _misshapen_tables(database: sqlite3.Connection) -> list[str]:
+    found = dict(database.execute("SELECT name, sql FROM sqlite_master"))
+    return [name for name, definition in _TABLES.items() if found.get(name) != definition]
+
+
+def _prune(database: sqlite3.Connection) -> None:
+    """Past the limit, the oldest quarter of each table goes."""
+    pages, free, size = (
+        database.execute(f"PRAGMA {name}").fetchone()[0]
+        for name in ("page_count", "freelist_count", "page_size")
+    )
+    for table in _TABLES if (pages - free) * size > _MOST_BYTES else ():
+        quarter = f"SELECT count(*) / 4 + 1 FROM {table}"
+        oldest = f"SELECT rowid FROM {table} ORDER BY rowid LIMIT ({quarter})"
+        database.execute(f"DELETE FROM {table} WHERE rowid IN ({oldest})")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum, StrEnum
 from typing import NamedTuple, Protocol, Self
 
+CONTEXT_CHARACTERS = 1280
 LEAST_ROUGH_P_IN_RATES = 20
 """The screen dismisses nothing below this, so that its rough p-value is never a flag."""
 
@@ -62,6 +63,11 @@ class Evidence(NamedTuple):
     screened: bool = False
     """The p-value is the screen's."""
 
+    @property
+    def rank(self) -> tuple[bool, float, float]:
+        """Lower is stronger."""
+        return self.screened, self.p_value, self.least_p
+
     def paid_for(self, tries: float) -> Self:
         """As the best of this many tests."""
         return self._replace(p_value=min(1.0, self.p_value * tries)) if tries > 1 else self
@@ -83,6 +89,7 @@ class Priority(IntEnum):
     COMMIT = 1
     OPEN_FILE = 2
     BULK = 3
+    FOLLOW_UP = 4
 
 
 class Caller(NamedTuple):

@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from provenance.baseline import Entry
+from provenance.config.settings import Settings
 from provenance.evidence import Evidence, Excerpt
-from provenance.source.names import NOT_PYTHON, SYMBOLIC_LINK
+from provenance.source.names import ENVIRONMENT, NOT_PYTHON, SYMBOLIC_LINK
 from provenance.source.units import Place
 
 
@@ -56,6 +57,8 @@ class Finding(NamedTuple):
     fingerprint: str = ""
     excerpt: Excerpt | None = None
     """For a flag."""
+    settings: Settings | None = None
+    """Those that it was tested under."""
     is_partial: bool = False
     """Not all of its lines were added."""
 
@@ -70,6 +73,8 @@ class Member(NamedTuple):
     fingerprint: str
     lines: tuple[int, int] | None = None
     """The first and last that were tested."""
+    p_value: float = 1.0
+    """Of its own test."""
     past: Past | None = None
 
 
@@ -84,7 +89,7 @@ class Pool(NamedTuple):
     origin: Origin | None = None
     """None for the staged changes too."""
     is_explained: bool = False
-    """One of its functions says as much alone."""
+    """The findings within it, of functions or of smaller pools, say as much."""
 
     @property
     def place(self) -> Place:
@@ -95,11 +100,13 @@ class Skipped(NamedTuple):
     path: str
     reason: str
     repository: str | None = None
+    is_gone: bool = False
+    """It is a version that the tip no longer has."""
 
     @property
     def is_harmless(self) -> bool:
-        """Whether there was no code to examine."""
-        return self.reason in (NOT_PYTHON, SYMBOLIC_LINK)
+        """Whether it leaves none of the project's present Python code unexamined."""
+        return self.is_gone or self.reason in (NOT_PYTHON, SYMBOLIC_LINK, ENVIRONMENT)
 
 
 class Ignored(NamedTuple):
@@ -130,6 +137,8 @@ class Report:
     """What the hook's time did not stretch to."""
     excluded: int = 0
     """Files that patterns or git attributes left out."""
+    other_languages: int = 0
+    """Source files that are not Python."""
     baselined: int = 0
     stale_baseline: list[Entry] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
@@ -138,6 +147,16 @@ class Report:
     """The newest commit of a scan of one repository."""
     paths_are_as_named: bool = False
     """Otherwise they are from the top of the repository."""
+    since: str | None = None
+    """The moment that `--since` was taken for."""
+    configs: set[Settings] = field(default_factory=set)
+    """Those that apply to the files that changed."""
+    overruled_configs: list[str] = field(default_factory=list)
+    """Config files on disk that differ from the base's, which applied."""
+    is_provisional: bool = False
+    """The hook had no time for the model, or to tell all old code from new."""
+    loose_fingerprints: dict[str, str] = field(default_factory=dict)
+    """By fingerprint, for all that was read."""
 
     @cached_property
     def counts(self) -> Counter[Verdict]:
@@ -153,14 +172,26 @@ class Report:
 
     @property
     def telling_pools(self) -> list[Pool]:
-        """Those that flag more than their functions do alone."""
+        """Those that are shown: they say more than the findings within them."""
         return [pool for pool in self.flagged_pools if not pool.is_explained]
+
+    @property
+    def flag_count(self) -> int:
+        return len(self.flags) + len(self.telling_pools)
 
     @property
     def expected_by_chance(self) -> float:
         """The flags that a run of this size raises on unmarked code, on average over keys."""
         tests = len(self.findings) - self.counts[Verdict.TOO_SHORT] + len(self.pools)
         return tests * self.false_alarm_rate
+
+    @property
+    def is_complete(self) -> bool:
+        """The one rule for whether a run that finds nothing is clean."""
+        has_gaps = (
+            self.unexamined or self.failures or not all(it.is_harmless for it in self.skipped)
+        )
+        return not has_gaps
 
     @property
     def is_watermarked(self) -> bool:

@@ -79,6 +79,7 @@ MARKED = function("apply_discount", comments(8, seed=1))
 OTHER_MARKED = function("restock_report", comments(8, seed=2))
 GENERATED = _shipped("marked_receipt")
 """`format_receipt`, as a real model wrote it under KEY at temperature 0.5."""
+RESTOCK = _shipped("marked_restock")
 UNMARKED = _shipped("tax")
 OTHER_UNMARKED = _shipped("stock")
 

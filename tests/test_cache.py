@@ -9,9 +9,10 @@ from dataclasses import replace
 import pytest
 from support import KEY, MARKED, MODEL, UNMARKED, in_class, run, write, write_profile
 
-from provenance.analysis.addresses import address, setup_digest
+from provenance.analysis.addresses import setup_digest
+from provenance.analysis.scorers import Scorers
 from provenance.analysis.watermark import Watermark
-from provenance.cache import Cache
+from provenance.cache import Cache, address
 from provenance.config.folders import cache_folder
 from provenance.config.settings import Profile
 from provenance.source.files import text_spans
@@ -48,12 +49,13 @@ def test_a_cached_or_tokenizer_only_run_needs_no_torch(cli, tiny_model):
     assert run(sys.executable, "-P", "-c", WITHOUT_TORCH, "check", "--no-cache").returncode == 2
 
 
-def test_the_address_covers_everything_that_affects_a_result(tiny_model):
+def test_the_address_covers_everything_that_affects_a_result(tiny_model, monkeypatch):
     base = Profile("kgw", MODEL, scorer=str(tiny_model))
     span = text_spans(in_class(MARKED))[-1]
 
     def at(profile=base, key=KEY, device="auto", dtype="auto", span=span):
-        return address(setup_digest([Watermark(profile, key)], device, dtype), span.excerpt.digest)
+        digest = setup_digest([Watermark(profile, key)], device, dtype, Scorers(), Cache(None))
+        return address(span.excerpt.digest, digest)
 
     assert at() == at(span=text_spans("\n\n" + in_class(MARKED))[-1])
     changes = {"gamma": 0.3, "delta": 1, "temperature": 1, "rng": "cuda", "scorer": "none"}
@@ -62,6 +64,14 @@ def test_the_address_covers_everything_that_affects_a_result(tiny_model):
     addresses += [at(span=text_spans(in_class(MARKED, "Other"))[-1])]
     os.utime(tiny_model / "model.safetensors")
     addresses.append(at())
+    for name, value in [
+        ("provenance.models.loading.choose_dtype", lambda *_: "float16"),
+        ("numpy.__version__", "0"),
+        ("tokenizers.__version__", "0"),
+        ("importlib.metadata.version", lambda _: "0"),
+    ]:
+        monkeypatch.setattr(name, value)
+        addresses.append(at(device="cpu"))
     assert len(set(addresses)) == len(addresses)
 
 
@@ -118,13 +128,13 @@ def test_several_processes_share_a_cache():
 def test_a_killed_scan_goes_on_where_it_stopped(repo, report, tiny_model, monkeypatch):
     from provenance.models.scorer import Scorer
 
-    write_profile(".", scorer=str(tiny_model))
+    write_profile(".", scorer=str(tiny_model), context_tokens=0)
     repo.commit({"a.py": many_functions(100)})
     with subprocess.Popen(["provenance", "scan"]) as scan:
-        while not rows() and scan.poll() is None:
+        while rows() < 2 and scan.poll() is None:
             time.sleep(0.01)
         scan.kill()
-    done = rows("sealed")
+    done = rows("bulk") - 1  # One is the list of the file's functions.
     assert 0 < done < 100
 
     scored, predict = [], Scorer.predict
@@ -133,3 +143,20 @@ def test_a_killed_scan_goes_on_where_it_stopped(repo, report, tiny_model, monkey
     )
     assert report("scan")["summary"]["functions"] == 100
     assert len(scored) == 100 - done
+
+
+def test_a_failed_statement_deletes_nothing(monkeypatch):
+    Cache(cache_folder()).put({b"kept": 1})
+    with monkeypatch.context() as patch:
+        patch.setattr("provenance.cache._prune", lambda database: database.execute("nonsense"))
+        Cache(cache_folder()).put({b"other": 2})
+    assert Cache(cache_folder()).get([b"kept", b"other"]) == {b"kept": 1}
+
+
+def test_past_its_limit_the_oldest_results_go(monkeypatch):
+    monkeypatch.setattr("provenance.cache._MOST_BYTES", 200_000)
+    cache, addresses = Cache(cache_folder()), [b"%d" % number for number in range(300)]
+    for at in addresses:
+        cache.put_bulk({at: os.urandom(5000)})
+    assert database().stat().st_size < 300_000
+    assert list(Cache(cache_folder()).get_bulk(addresses[::299])) == [b"299"]

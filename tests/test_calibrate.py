@@ -1,8 +1,9 @@
 import json
+import re
 
 import numpy as np
 import pytest
-from support import MARKED, comments, function, write
+from support import MARKED, comments, function, write, write_profile
 
 from provenance.evidence import Evidence
 from provenance.jobs.calibration import calibrate
@@ -35,8 +36,8 @@ def test_an_excess_is_written_into_the_profile_and_multiplies_p_values(repo, pro
     [dry] = json.loads(cli("calibrate", "--dry-run", "--format=json").stdout)["watermarks"]
     assert (dry["functions"], dry["factor"] > 5, profile.read_bytes()) == (400, True, saved)
     assert "Set calibration" in cli("calibrate").stdout
-    line = f"calibration = {dry['factor']}\r\n".encode()
-    assert profile.read_bytes().replace(line, b"") == saved != profile.read_bytes()
+    lines = rf'calibration = {dry["factor"]}\r\ncalibrated-for = "[\w-]+"\r\n'.encode()
+    assert re.sub(lines, b"", profile.read_bytes()) == saved != profile.read_bytes()
     [after] = report("check", "new.py")["functions"]
     assert after["p_value"] == pytest.approx(before["p_value"] * dry["factor"], abs=0)
     assert "unchanged" in cli("calibrate").stdout
@@ -50,3 +51,39 @@ def test_a_fair_key_or_a_marked_range_changes_nothing(repo, profile, cli, lucky,
     saved, result = profile.read_bytes(), cli("calibrate", "HEAD")
     assert (result.returncode, profile.read_bytes()) == (status, saved)
     assert phrase in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("change", ["key", "scorer"])
+def test_a_calibration_ends_with_its_key_or_scorer(
+    repo, profile, cli, report, monkeypatch, tiny_model, change
+):
+    history(repo, lucky=5)
+    cli("calibrate")
+    if change == "key":
+        monkeypatch.setenv("PROVENANCE_KEY", "24681357")
+    else:
+        write(profile, profile.read_text().replace('"none"', f'"{tiny_model}"'))
+    write("new.py", MARKED)
+    outdated, calibrated = report("check", "new.py")["functions"], profile.read_text()
+    write(profile, re.sub("calibrat.*", "", calibrated))
+    assert report("check", "new.py")["functions"] == outdated
+    if change == "key":
+        write(profile, calibrated)
+        cli("calibrate")
+        assert "calibrat" not in profile.read_text()
+
+
+def test_the_best_profile_is_chosen_after_calibration(profile, report):
+    write("a.py", MARKED)
+    texts = [
+        write_profile(".", name=name, temperature=n).read_text() for n, name in enumerate("ab")
+    ]
+    write(profile, "".join(texts))
+    [plain] = report("check")["functions"]
+    write(profile, texts[0] + "calibration = 10\n" + texts[1])
+    [found] = report("check")["functions"]
+    assert (plain["watermark"], found["watermark"], found["p_value"]) == (
+        "a",
+        "b",
+        plain["p_value"],
+    )

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 from support import (
-    GENERATED,
     MARKED,
     MODEL,
+    RESTOCK,
     UNMARKED,
     GitRepository,
     by_name,
@@ -65,13 +65,15 @@ def test_another_key_finds_nothing(cli, monkeypatch):
     assert cli("check").returncode == 0
 
 
-def test_the_model_finds_more_than_the_tokenizer(report):
-    write("shop.py", f"{UNMARKED}\n\n{GENERATED}")
-    plain = by_name(report("check"))
+@pytest.mark.parametrize("copied", [slice(None), slice(0, 8)])
+def test_a_copy_above_a_function_does_not_hide_its_mark(report, copied):
     write_profile(".", scorer=MODEL, temperature=0.5)
-    modelled = by_name(report("check"))
-    assert modelled["format_receipt"]["p_value"] < plain["format_receipt"]["p_value"] / 3
-    assert modelled["add_tax"]["verdict"] == "not-detected"
+    copy = "\n".join(RESTOCK.replace("restock_report", "older").split("\n")[copied])
+    write("alone.py", RESTOCK)
+    write("below.py", f"{copy}\n\n\n{RESTOCK}")
+    alone, _, below = report("check")["functions"]
+    assert (below["name"], below["verdict"]) == ("restock_report", "watermarked")
+    assert below["p_value"] == pytest.approx(4 * alone["p_value"], rel=0.1, abs=0)
 
 
 def test_a_file_gives_one_result_however_it_was_saved(report, tiny_model):

@@ -121,13 +121,16 @@ def test_killed_in_mid_request_it_costs_a_retry_and_no_wrong_answer(tiny_model):
     assert scores(results) == pytest.approx(expected, abs=1e-3)
 
 
-def test_a_frozen_daemon_costs_the_hook_only_its_budget(repo):
+def test_a_frozen_daemon_does_not_keep_the_hook_from_answering(repo):
     DaemonClient(setup()).warm_up()
     repo.stage({"a.py": MARKED})
     frozen = process()
     frozen.suspend()
     try:
-        assert "not examined" in run("provenance-hook", "--timeout=0.5", timeout=30).stdout
+        for options in ([], ["--timeout=1.5"]):
+            assert (
+                "watermarked apply_discount" in run("provenance-hook", *options, timeout=30).stdout
+            )
     finally:
         frozen.resume()
 

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
-from support import GENERATED, KEY, MODEL, run, scheme, write, write_profile
+from support import GENERATED, KEY, MARKED, MODEL, run, scheme, write, write_profile
 
 from provenance.models.files import find_model
 from provenance.models.tokenizer import load_tokenizer
@@ -101,7 +101,7 @@ def test_it_names_what_is_wrong(doctor, profile, truth, advice):
 
 
 @contextmanager
-def assistant(marked, has_tools=True, token=None):
+def assistant(marked, has_tools=True, token=None, change=lambda body, message: None):
     """A loopback server that speaks as vLLM does. Gives its URL and the requests it got."""
     requests = []
 
@@ -121,10 +121,11 @@ def assistant(marked, has_tools=True, token=None):
             body = json.loads(raw)
             requests.append(body)
             if not self.path.startswith("/v1/") or ("tools" in body and not has_tools):
-                return self.reply(400, {})
+                return self.reply(400, {"error": {"message": "requires --tool-call-parser"}})
             text = assistant_writes(marked, 40, zlib.crc32(raw), body.get("temperature", 1))
             arguments = json.dumps({"content": text + "\n cut"})[:-4]
             message = {"content": text, "tool_calls": [{"function": {"arguments": arguments}}]}
+            change(body, message)
             return self.reply(200, {"choices": [{"text": text, "message": message}]})
 
         def log_message(self, *_):
@@ -154,8 +155,10 @@ def test_a_cold_client_is_told_what_would_work(doctor):
     with assistant(scheme("vllm", temperature=1), has_tools=False) as (url, _):
         found = doctor("--endpoint", f"{url}/v1/", "--temperature", "0.2")
     assert found["chat"].startswith("failed: the temperature (0.2) is too low to leave a mark; 0.8")
-    assert "(kgw, tgi)" in found["completion"]
-    assert found["tool call"] == "note: not tested, as the server answered 400 Bad Request"
+    assert ("0.7 or more" in found["completion"], "kgw" in found["completion"]) == (True, False)
+    assert found["tool call"] == (
+        "failed: not tested, as the server answered 400 Bad Request: requires --tool-call-parser"
+    )
 
 
 def test_an_endpoint_that_gives_nothing_is_an_error(cli, profile):
@@ -164,3 +167,50 @@ def test_an_endpoint_that_gives_nothing_is_an_error(cli, profile):
     for address, phrase in ((url, "cannot reach"), ("file:///sample", "takes a URL")):
         result = cli("doctor", "--endpoint", address)
         assert (result.returncode, phrase in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "thought", [{"content": "", "reasoning_content": "Hm"}, {"content": None, "reasoning": "Hm"}]
+)
+@pytest.mark.parametrize(
+    ("needed", "expected"),
+    [(1000, "ok: the mark"), (10**6, "failed: not tested, as the model spent")],
+)
+def test_a_reasoning_model_gets_more_tokens_and_its_key_is_not_blamed(
+    doctor, thought, needed, expected
+):
+    def think(body, message):
+        if body["max_tokens"] < needed:
+            message.update(thought, tool_calls=None)
+
+    write_profile(".", generator="vllm", temperature=0.9)
+    with assistant(scheme("vllm", temperature=1), change=think) as (url, _):
+        found = doctor("--endpoint", url)
+    assert [found[way].startswith(expected) for way in ("chat", "tool call")] == [True, True]
+
+
+def test_one_reply_without_a_tool_call_leaves_the_others(doctor):
+    def decline(body, message):
+        if "plan_meals" in str(body):
+            del message["tool_calls"]
+
+    write_profile(".", generator="vllm", temperature=0.9)
+    with assistant(scheme("vllm", temperature=1), change=decline) as (url, _):
+        assert doctor("--endpoint", url)["tool call"].startswith("ok: the mark")
+
+
+def test_a_profile_that_can_never_be_detected_fails_without_a_sample(doctor):
+    write_profile(".", generator="vllm", temperature=0)
+    assert doctor()["model"].startswith("failed: temperature 0 is too low for vllm")
+    write_profile(".", generator="kgw", temperature=0)
+    assert doctor()["model"].startswith("ok: ")
+
+
+def test_a_key_gets_its_check_value_once_it_is_proven(doctor, cli, profile, monkeypatch):
+    doctor()
+    assert "key-check" not in profile.read_text()
+    write("sample.py", MARKED)
+    assert doctor("sample.py")["key check"].startswith("ok: added")
+    assert cli("check").returncode == 1
+    monkeypatch.setenv("PROVENANCE_KEY", "987654321")
+    assert cli("check").returncode == 2

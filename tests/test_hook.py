@@ -22,7 +22,7 @@ from support import (
 from provenance.analysis.analyser import Analyser
 from provenance.analysis.setup import Setup
 from provenance.config.keys import store_key
-from provenance.config.settings import load_settings
+from provenance.config.lookup import Configs, load_settings
 from provenance.evidence import Caller
 from provenance.jobs.examination import examine
 from provenance.jobs.job import Job
@@ -112,7 +112,7 @@ def test_time_that_ends_after_an_edit_is_scored_gives_no_wrong_p_value(repo, mon
     edits = [
         text_spans(function(name, old + new))[0] for name, new in (("a", marked), ("b", plain))
     ]
-    settings, answered = load_settings(None, Path()), []
+    settings, answered = load_settings(None), []
     analyser = Analyser(Setup.find(settings, use_cache=False))
     measure = analyser.measure
 
@@ -125,10 +125,10 @@ def test_time_that_ends_after_an_edit_is_scored_gives_no_wrong_p_value(repo, mon
             raise OutOfTimeError
 
     monkeypatch.setattr(analyser, "measure", noted)
-    job = Job(analyser, settings, caller=Caller(checkpoint=checkpoint))
+    job = Job(Configs(), lambda _: analyser, caller=Caller(checkpoint=checkpoint))
     with Texts() as texts:
         units = [texts.keep(*make_unit(it.name, it, [function(it.name, old)])) for it in edits]
-        report = examine(units, texts, job)
+        report = examine(units, texts, job, lambda _: settings)
     [flag] = report.findings
     assert flag.evidence == analyser.explain(edits[0].excerpt)[0]
     assert [place.name for place in report.unexamined] == ["b"]

@@ -3,8 +3,10 @@ import json
 import os
 import pty
 import shlex
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,7 +14,8 @@ import transformers
 from support import KEY, MARKED, MODEL, write
 
 from provenance.config.keys import key_file, stored_key
-from provenance.config.settings import Profile, load_settings
+from provenance.config.lookup import load_settings
+from provenance.config.settings import Profile
 from provenance.schemes.presets import PRESETS
 
 MODELS = ("--model", MODEL, "--scorer", "none")
@@ -25,7 +28,7 @@ def no_key(isolated, monkeypatch):
 
 
 def profiles():
-    return load_settings(None, Path()).profiles
+    return tuple(replace(it, key_check=None) for it in load_settings(None).profiles)
 
 
 def server_flags(result):
@@ -82,6 +85,8 @@ def test_a_new_key_suits_its_generator_and_is_never_printed(cli, generator):
 def test_the_flags_for_vllm_lead_back_to_the_same_profile(cli):
     printed = cli("init", "--generator", "vllm-dual-key", *MODELS, "--new-key")
     config = shlex.split(server_flags(printed))[-1]
+    assert json.loads(config)["enforce"] is True
+    assert '"draft_sample_method": "probabilistic"' in printed.stdout
     assert cli("init", "--name", "again", *MODELS, "--watermark-config", config).returncode == 0
     assert stored_key("again") == stored_key("assistant")
     assert profiles()[1].effective_preset == profiles()[0].effective_preset
@@ -110,7 +115,7 @@ def test_the_rest_of_the_file_is_left_as_it_is(cli, name, before):
         )
     assert path.read_bytes().startswith(before)
     assert [profile.name for profile in profiles()] == ["one", "two"]
-    assert load_settings(None, Path()).false_alarm_rate == 1e-4
+    assert load_settings(None).false_alarm_rate == 1e-4
 
 
 def test_a_teammate_adds_only_the_key(cli, profile):
@@ -137,6 +142,10 @@ def test_no_key_or_profile_is_ever_replaced(cli):
         (("--generator", "vllm", "--model", "/absent", "--new-key"), "does not exist"),
         ((*MODELS, "--watermark-config", '{"key": 123456,'), "not vLLM's"),
         ((*MODELS, "--watermark-config", '{"key": -123456}'), "not one for vllm"),
+        ((*MODELS, "--generator=kgw", "--watermark-config", '{"key": 123456}'), "is for vllm"),
+        ((*MODELS, "--generator=sglang", "--watermark-config", '{"alpha": 1}'), "not SGLang's"),
+        (("--generator=vllm", *MODELS, "--new-key", "--temperature=0"), "0 is too low"),
+        (("--generator=sglang", *MODELS, "--new-key", "--temperature=0.2"), "0.2 is too low"),
     ],
 )
 def test_bad_input_writes_nothing(cli, words, phrase):
@@ -149,3 +158,31 @@ def test_bad_input_writes_nothing(cli, words, phrase):
 
 def test_a_public_key_is_called_out(cli):
     assert "anyone can forge" in cli("init", "--generator", "tgi", *MODELS).stdout
+
+
+@pytest.mark.parametrize(
+    ("config", "expected", "key"),
+    [
+        ({"key": "0x1f", "context_window": 6}, {"generator": "sglang", "context_width": 6}, "0x1f"),
+        ({"key": "12", "key_b": "ab"}, {"generator": "sglang"}, "12,ab"),
+        (
+            {"keys": [1, 2], "ngram_len": 3},
+            {"generator": "sglang-synthid", "context_width": 2},
+            "1,2",
+        ),
+    ],
+)
+def test_sglangs_json_gives_the_settings_and_the_key(cli, config, expected, key):
+    write("server.json", json.dumps(config))
+    assert cli("init", *MODELS, "--watermark-config", "server.json").returncode == 0
+    assert profiles() == (Profile(model=MODEL, scorer="none", **expected),)
+    assert stored_key("assistant") == key
+
+
+@pytest.mark.parametrize("sampling", [{"temperature": 0.1}, {"top_k": 1}])
+def test_a_model_whose_own_defaults_leave_no_mark_is_refused(cli, tiny_model, sampling):
+    shutil.copytree(tiny_model, "model")
+    write("model/generation_config.json", json.dumps(sampling))
+    words = "init", "--model=model", "--scorer=none", "--new-key", "--generator"
+    assert (cli(*words, "vllm").returncode, stored_key("assistant")) == (2, None)
+    assert cli(*words, "kgw").returncode == 0

@@ -95,6 +95,8 @@ def test_annotations_cannot_be_steered_by_a_name(cli):
 def test_agent_trace_attributes_lines_of_the_tip_and_never_to_a_human(repo, cli):
     repo.commit({"a.py": f"{UNMARKED}\n{MARKED}", "b.py": OTHER_MARKED})
     repo.commit({"faint.py": "\n".join(faint_functions(8))})
+    for count in range(1, 9):
+        repo.commit({"grown.py": "\n".join(faint_functions(count, seed=1))})
     tip = repo.commit({"b.py": OTHER_MARKED + "    print(items)\n"})
     printed = cli("scan", "--format=agent-trace").stdout
     trace = json.loads(printed)
@@ -116,3 +118,10 @@ def test_no_color_wins(cli, monkeypatch):
     assert "\x1b[" in cli("check").stdout
     monkeypatch.setenv("NO_COLOR", "1")
     assert "\x1b" not in cli("check").stdout
+
+
+def test_a_pools_annotation_is_on_the_assistants_code_and_comes_once(repo, cli):
+    repo.commit({"a.py": "\n".join([UNMARKED, *faint_functions(8)])})
+    [notice] = (it for it in cli("scan", "--format=github").stdout.splitlines() if "::" in it)
+    assert "9 functions in commit" in notice
+    assert int(notice.partition("line=")[2].partition(",")[0]) > UNMARKED.count("\n")

@@ -8,9 +8,6 @@ import pytest
 from scipy import stats
 from support import predicted, scheme, seeded_key
 
-from provenance.evidence import Evidence
-from provenance.findings import Verdict
-from provenance.jobs.verdicts import discovery_threshold, judge
 from provenance.models.scorer import load_scorer
 from provenance.models.tokenizer import load_tokenizer
 from provenance.schemes.presets import PRESETS
@@ -22,7 +19,6 @@ from provenance.scoring.significance import Hypothesis, significance
 from provenance.scoring.tally import tally
 from provenance.scoring.vocabulary import Vocabulary
 from provenance.source.files import text_spans
-from provenance.source.units import Place, Unit
 
 
 @pytest.mark.parametrize(("hits", "trials"), [(0, 0), (0, 9), (9, 9), (40, 70), (3000, 9000)])
@@ -93,24 +89,34 @@ def p_value(keyed, members, vocabulary):
 
 
 @pytest.mark.parametrize("generator", PRESETS)
-@pytest.mark.parametrize("keys", [3, pytest.param(8, marks=pytest.mark.slow)])
-def test_p_values_are_close_to_uniform_under_every_scheme(generator, keys, samples, vocabulary):
-    """Real keyed functions, the real model and people's code. Bounds are four deviations wide."""
-    chance = random.Random(generator)
-    p_values = []
+@pytest.mark.parametrize(
+    ("keys", "bounds"),
+    [
+        (24, {0.001: (0, 0.015), 0.1: (0.01, 0.21), 0.5: (0.3, 0.68)}),
+        pytest.param(
+            160,
+            {0.001: (0, 0.007), 0.01: (0, 0.024), 0.1: (0.055, 0.145), 0.5: (0.41, 0.58)},
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_p_values_are_close_to_uniform_under_every_scheme(generator, keys, bounds, samples, vocabulary):
+    """Real keyed functions, the real model and people's code. Bounds are about three deviations wide.
+
+    Functions share idioms, so each key gets only three.
+    """
+    chance, p_values = random.Random(generator), []
     for _ in range(keys):
         keyed = scheme(generator, seeded_key(generator, chance))
-        for member in samples:
+        for member in chance.sample(samples, 3):
             modelled, guessed = (
                 p_value(keyed, [it], vocabulary) for it in (member, Member(member.spellings))
             )
             p_values.append((modelled, guessed, plain_test(keyed, member.spellings[0]).p_value))
-    for level in (0.001, 0.01, 0.1, 0.5):
-        by_key = (np.array(p_values) <= level).reshape(keys, -1, 3).mean(axis=1)
-        # Functions share idioms, so results under one key are not independent.
-        error = np.maximum(by_key.std(axis=0, ddof=1) / keys**0.5, (level / len(p_values)) ** 0.5)
-        assert (by_key.mean(axis=0) <= level + 4 * error).all()
-        assert (by_key.mean(axis=0) >= 0.7 * level - 4 * error).all()
+    for level, (least, most) in bounds.items():
+        modelled, guessed, plain = (np.array(p_values) <= level).mean(axis=0)
+        assert least <= min(modelled, guessed), level
+        assert max(modelled, guessed, plain) <= most, level
 
 
 @pytest.mark.parametrize("generator", ["kgw", "unigram", "vllm"])
@@ -125,44 +131,3 @@ def test_a_pool_of_copies_is_no_more_alarming_than_chance(generator, samples, vo
 def test_gamma_tails_are_exact(total, terms):
     expected = stats.gamma.cdf(total, terms), stats.gamma.sf(total, terms)
     assert gamma_tails(total, terms) == pytest.approx(expected, rel=1e-6, abs=0)
-
-
-def test_the_threshold_is_benjamini_hochberg():
-    chance = np.random.default_rng(0)
-    for _ in range(50):
-        p_values = chance.random(150) ** chance.uniform(1, 8)
-        expected = stats.false_discovery_control(p_values) <= 0.01
-        assert ((p_values <= discovery_threshold(list(p_values))) == expected).all()
-
-
-def version(p_value, line=1, least_p=0.0, lineage=None):
-    place = Place("a.py", "f", True, line, line, 1, None)
-    unit = Unit(place, None, "", None, False, "", "", 200, lineage)
-    return unit, Evidence(p_value, 0, 50, "assistant", least_p)
-
-
-def findings(*versions):
-    return [one.finding() for one in judge(versions, [], 0.001)[0]]
-
-
-@pytest.mark.parametrize(
-    ("p_value", "others", "verdict"),
-    [
-        (0.00009, 0, Verdict.WATERMARKED),
-        (0.0002, 0, Verdict.POSSIBLE),  # Any run counts as at least 100 tests.
-        (0.00009, 999, Verdict.POSSIBLE),
-        (0.002, 0, Verdict.NOT_DETECTED),
-    ],
-)
-def test_verdict_depends_on_the_size_of_the_run(p_value, others, verdict):
-    assert findings(version(p_value), *[version(0.5, line=2)] * others)[0].verdict == verdict
-
-
-def test_a_function_that_could_never_reach_the_rate_is_too_short():
-    [found] = findings(version(0.01, least_p=0.01))
-    assert (found.verdict, found.evidence.p_value) == (Verdict.TOO_SHORT, 1)
-
-
-def test_versions_are_paid_for_and_the_first_that_earns_the_flag_gets_it():
-    [found] = findings(*(version(p, n, lineage=1) for n, p in ((1, 0.4), (2, 1e-7), (3, 1e-9))))
-    assert (found.place.start_line, found.evidence.p_value) == (2, pytest.approx(3e-7))

@@ -1,13 +1,17 @@
 import ast
+import io
 import random
 import sysconfig
+import tokenize
 from pathlib import Path
 
 import pytest
 from support import MARKED, UNMARKED, in_class
 
 from provenance.errors import UnusableSourceError
+from provenance.source.definitions import parse_definitions
 from provenance.source.files import MAX_SOURCE_BYTES, read_spans, text_spans
+from provenance.source.indentation import definitions_by_indentation
 from provenance.source.pieces import whole
 
 SAMPLE = '''\
@@ -107,6 +111,59 @@ def test_agrees_with_python_on_real_modules(module, damage):
         n.lineno: n.name for n in nodes
     }
     assert all(spans[node.lineno].lines[-1] >= node.end_lineno for node in nodes)
+
+
+def relaid(text, chance):
+    """The same program, with line breaks and comments put wherever Python allows them."""
+    lines, depth, places = text.split("\n"), 0, []
+    for token in tokenize.generate_tokens(io.StringIO(text).readline):
+        if token.type == tokenize.OP:
+            depth += (token.string in "([{") - (token.string in ")]}")
+        if token.type == tokenize.NEWLINE:
+            places.append((token.start, ["\n# def no():", "\n\f", "\n" + " " * 20 + "# ("]))
+        elif token.type == tokenize.OP and depth:
+            places.append((token.end, ["\n", "\n ", "  # ')\n\t", "\n\n# class No:\n"]))
+        elif token.string in ("=", "def", "return", "and"):
+            places.append((token.end, [" \\\n", " \\\n  "]))
+    for (row, column), fillers in sorted(
+        chance.sample(places, len(places) // 20 + 1), reverse=True
+    ):
+        line = lines[row - 1]
+        lines[row - 1] = line[:column] + chance.choice(fillers) + line[column:]
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_agrees_with_python_however_valid_code_is_laid_out(seed):
+    chance, compared = random.Random(seed), 0
+    paths = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    for path in chance.sample([it for it in paths if 500 < it.stat().st_size < 40_000], 25):
+        text = relaid(path.read_text("utf-8"), chance)
+        try:
+            tree = ast.parse(text)
+        except SyntaxError:  # A filler landed in an f-string, or after a bare `return`.
+            continue
+        compared += 1
+        nodes = (
+            it for it in ast.walk(tree) if isinstance(it, ast.FunctionDef | ast.AsyncFunctionDef)
+        )
+        lines = text.split("\n")
+
+        def last_code(span, lines=lines):
+            return max(n for n in span.lines if lines[n - 1].strip()[:1] not in ("", "#"))
+
+        functions = (span for span in text_spans(text) if span.shape.is_function)
+        assert {(it.own_name, it.start_line, last_code(it)) for it in functions} == {
+            (it.name, it.lineno, it.end_lineno) for it in nodes
+        }, path
+    assert compared >= 12
+
+
+@pytest.mark.parametrize("module", ["argparse", "dataclasses", "enum", "typing", "tarfile"])
+def test_indentation_gives_what_tree_sitter_does(module):
+    """Or a function's fingerprint would depend on the size of its file."""
+    text = Path(sysconfig.get_path("stdlib"), f"{module}.py").read_text("utf-8")
+    assert definitions_by_indentation(text) == (parse_definitions(text), True)
 
 
 def test_no_line_is_in_two_outer_spans_however_the_file_is_mangled():

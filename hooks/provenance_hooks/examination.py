@@ -1,89 +1,154 @@
-"""Scoring a selection within the time budget, and reporting it."""
+"""Examining a selection within the time budget. The daemon finishes what is left."""
 
+import functools
 import logging
 import time
 from argparse import Namespace
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from provenance.cli.failures import ERROR
-from provenance.cli.output import deliver
+from provenance.cli.output import deliver, exit_status
 from provenance.cli.setup import find_setup, new_job
-from provenance.cli.terminal import progress_bar
-from provenance.config.settings import load_settings
-from provenance.daemon.client import choose_measurer, in_ci
-from provenance.errors import describe
-from provenance.evidence import Caller, Priority
-from provenance.findings import Report, Skipped
-from provenance.git.attributes import not_ours
+from provenance.config.settings import Settings
+from provenance.daemon.client import choose_measurer, daemon_status, in_ci, reach_daemon
+from provenance.errors import ProvenanceError, describe
+from provenance.evidence import Caller, Measurer, Priority
+from provenance.findings import Report
 from provenance.git.repository import Repository
-from provenance.jobs.examination import examine
 from provenance.jobs.hook_record import RECORD_NAME, write_record
 from provenance.jobs.job import Job
-from provenance.jobs.progress import OutOfTimeError, no_progress
-from provenance.jobs.texts import Texts
-from provenance.reports.text import report_lines
-from provenance_hooks.selection import Selection
+from provenance.jobs.progress import OutOfTimeError, no_progress, until
+from provenance.jobs.selection import Selection, examine_selection
+from provenance.reports.text import report_text
+from provenance_hooks import waiting
+from provenance_hooks.waiting import DEFAULT_SECONDS, STATUS_SECONDS
+
+_QUICK_SECONDS = 1.0
+_QUICK_READING_SECONDS, _QUICK_CHARACTERS = 0.15, 12_000
+"""The test without a model is bounded by its work, so that a busy machine still gets an answer."""
+_READING_SHARE = 0.2
+_HAND_OVER_SECONDS = 3.0
+_FOLLOWS = "This is a first look. The full result follows, at your next commit and in the editor."
+_DOES_NOT_FOLLOW = "This is a first look, and the daemon is not answering. Run `provenance scan`."
 
 
-def examine_selection(
-    selection: Selection,
-    repository: Repository,
-    arguments: Namespace,
-    started: float,
-    default_seconds: float,
-) -> int:
-    seconds = arguments.timeout
-    if seconds is None and not (arguments.block or arguments.no_daemon or in_ci()):
-        seconds = default_seconds
-    try:
-        job = _job(arguments, None if seconds is None else started + seconds)
-        report = _report(selection, repository, job)
-    except Exception as error:
-        _record(repository, f"Nothing was examined: {describe(error)}", 0, complete=False)
-        raise
-    status = deliver(report, arguments, job)
+class Examination:
+    def __init__(
+        self, repository: Repository, selection: Selection, arguments: Namespace, started: float
+    ) -> None:
+        self._repository, self._selection = repository, selection
+        self._arguments, self._started = arguments, started
+        self._setup = functools.cache(lambda settings: find_setup(settings, arguments))
+        self._note = ""
 
-    is_complete = not report.unexamined and all(skip.is_harmless for skip in report.skipped)
-    text = "\n".join(line.plain for line in report_lines(report, show_all=False))
-    _record(repository, text, len(report.flags) + len(report.telling_pools), is_complete)
-    if not arguments.block:
-        return 0
-    return status or (0 if is_complete else ERROR)
+    def run(self) -> int:
+        arguments = self._arguments
+        waits = arguments.block or arguments.no_daemon or in_ci() or self._selection.whole
+        try:
+            report = self._in_full(arguments.timeout) if waits else self._promptly()
+        except Exception as error:
+            self._record(f"Nothing was examined: {describe(error)}")
+            raise
+        is_empty = not (report.loose_fingerprints or report.skipped or report.ignored or self._note)
+        if is_empty and arguments.format == "text" and not arguments.output:
+            return 0
+        deliver(report, arguments, self._job(None))
+        if self._note:
+            waiting.say(self._note, arguments)
+        if self._note != _FOLLOWS:  # Or the daemon may have written a later one by now.
+            self._record_report(report)
+        return exit_status(report, arguments) if arguments.block else 0
 
+    def _promptly(self) -> Report:
+        """The full test if there is time for it, and otherwise the one without a model."""
+        budget = self._arguments.timeout
+        if budget is None:
+            budget = DEFAULT_SECONDS if self._is_warm() else _QUICK_SECONDS
+        if budget > _QUICK_SECONDS:
+            report = self._in_full(budget - _QUICK_SECONDS)
+            if not (report.unexamined or report.is_provisional):
+                return report
+        with ThreadPoolExecutor(1) as thread:
+            starting = functools.cache(
+                lambda: thread.submit(reach_daemon, until(_HAND_OVER_SECONDS))
+            )
+            report = self._first_look(min(budget / _QUICK_SECONDS, 1), starting)
+            if not report.is_provisional:
+                return report
+            self._note = _DOES_NOT_FOLLOW
+            with suppress(OutOfTimeError):
+                if not starting().result():
+                    self._note = ""
+                    return self._in_full(None, in_process=True)
+                self._hand_over(report)
+        return report
 
-def _job(arguments: Namespace, deadline: float | None) -> Job:
-    def checkpoint() -> None:
-        if deadline is not None and time.monotonic() > deadline:
-            raise OutOfTimeError
+    def _in_full(self, seconds: float | None, in_process: bool = False) -> Report:
+        return examine_selection(self._repository, self._selection, self._job(seconds, in_process))
 
-    settings = load_settings(arguments.config, Path())
-    measurer = choose_measurer(find_setup(settings, arguments), arguments.no_daemon)
-    return replace(
-        new_job(settings, arguments, measurer),
-        stage=progress_bar if deadline is None else no_progress,
-        caller=Caller(Priority.COMMIT, checkpoint),
-        may_screen=False,
-    )
+    def _first_look(self, share: float, start_daemon: Callable[[], object]) -> Report:
+        def measurer(settings: Settings) -> Measurer:
+            setup = self._setup(settings)
+            start_daemon()
+            return choose_measurer(setup.without_scorers(), in_process=True)
 
+        job = replace(
+            new_job(self._arguments, measurer),
+            stage=no_progress,
+            reading_seconds=share * _QUICK_READING_SECONDS,
+            most_characters=int(share * _QUICK_CHARACTERS),
+        )
+        report = examine_selection(self._repository, self._selection, job)
+        needs_a_model = any(it.settings and it.settings.has_scorer for it in report.findings)
+        is_provisional = report.is_provisional or needs_a_model or bool(report.unexamined)
+        return replace(report, is_provisional=is_provisional)
 
-def _report(selection: Selection, repository: Repository, job: Job) -> Report:
-    paths = {unit.place.path for unit, _ in selection.units} | {p for p, _ in selection.skipped}
-    top = repository.top()
-    inside = (path for path in paths if not path.startswith(("..", "/")))
-    excluded = not_ours(Repository(top), inside)
-    excluded |= {path for path in paths if job.patterns.leave_out(path, top)}
-    with Texts() as texts:
-        units = [
-            texts.keep(*pair) for pair in selection.units if pair[0].place.path not in excluded
-        ]
-        report = examine(units, texts, job)
-    skipped = [Skipped(*item) for item in selection.skipped if item[0] not in excluded]
-    return replace(report, skipped=skipped, files=selection.files, excluded=len(excluded))
+    def _hand_over(self, report: Report) -> None:
+        setups = {settings.file: self._setup(settings).as_json() for settings in report.configs}
+        self._record_report(report, _FOLLOWS)
+        with suppress(ProvenanceError, OSError):
+            job, checkpoint = self._job(None), until(_HAND_OVER_SECONDS)
+            waiting.hand_over(self._repository, self._selection, job, setups, checkpoint)
+            self._note = _FOLLOWS
 
+    def _job(self, seconds: float | None, in_process: bool = False) -> Job:
+        """`seconds` count from the hook's start."""
+        caller = Caller(Priority.COMMIT)
+        if seconds is not None:
+            caller = Caller(Priority.COMMIT, until(self._started + seconds - time.monotonic()))
+        in_process = in_process or self._arguments.no_daemon
+        job = new_job(
+            self._arguments, lambda it: choose_measurer(self._setup(it), in_process, caller=caller)
+        )
+        if seconds is None:
+            return replace(job, caller=caller)
+        return replace(
+            job, caller=caller, stage=no_progress, reading_seconds=seconds * _READING_SHARE
+        )
 
-def _record(repository: Repository, text: str, flagged: int, complete: bool) -> None:
-    try:
-        write_record(repository.private_path(RECORD_NAME), text, flagged, complete)
-    except OSError as error:
-        logging.getLogger(__name__).warning("the editor will not see this result: %s", error)
+    def _is_warm(self) -> bool:
+        """Whether a daemon has the models that these changes are likely to need."""
+        try:
+            status = daemon_status(until(STATUS_SECONDS))
+        except OutOfTimeError:
+            return False
+        if status is None:
+            return False
+        top, configs = self._repository.top(), self._job(None).configs
+        folders = {(top / change.after.path).parent for change in self._selection.changes}
+        likely = filter(None, map(configs.of, folders or [Path()]))
+        needed = {profile.scorer_name for settings in likely for profile in settings.profiles}
+        return needed - {None} <= {loaded["model"] for loaded in status["models"]}
+
+    def _record_report(self, report: Report, note: str = "") -> None:
+        text = f"{report_text(report)}\n{note or self._note}".rstrip()
+        self._record(text, report.flag_count, report.is_complete)
+
+    def _record(self, text: str, flagged: int = 0, complete: bool = False) -> None:
+        try:
+            write_record(self._repository.git_folder / RECORD_NAME, text, flagged, complete)
+        except OSError as error:
+            logging.getLogger(__name__).warning("the editor will not see this result: %s", error)

@@ -10,8 +10,7 @@ from provenance.cli.arguments import add_report_options
 from provenance.cli.failures import ERROR, run_guarded
 from provenance.git.command import Git
 from provenance.source.names import may_be_python
-
-DEFAULT_SECONDS = 5.0
+from provenance_hooks.waiting import DEFAULT_SECONDS, show_earlier_results
 
 
 def main() -> int:
@@ -27,27 +26,27 @@ def main() -> int:
 
 
 def _run(arguments: argparse.Namespace, started: float) -> int:
+    git = Git(Path())
+    show_earlier_results(git, arguments)
     may_be_silent = arguments.format == "text" and not arguments.output
-    paths = arguments.files or (None if "PRE_COMMIT_TO_REF" in os.environ else _staged_paths())
+    is_push = {"PRE_COMMIT_TO_REF", "PRE_COMMIT_LOCAL_BRANCH"} & set(os.environ)
+    paths = None if is_push else arguments.files or _staged_paths(git)
     if paths is not None and not any(map(may_be_python, paths)) and may_be_silent:
         return 0
 
     from provenance.git.repository import Repository
+    from provenance_hooks.examination import Examination
     from provenance_hooks.selection import select
 
-    with Repository(Path()) as repository:
-        selection = select(repository, arguments.files)
-        if selection.is_empty and may_be_silent:
-            return 0
-        from provenance_hooks.examination import examine_selection
-
-        return examine_selection(selection, repository, arguments, started, DEFAULT_SECONDS)
+    with Repository(git.folder, git.variables) as repository:
+        return Examination(
+            repository, select(repository, arguments.files), arguments, started
+        ).run()
 
 
-def _staged_paths() -> list[str] | None:
+def _staged_paths(git: Git) -> list[str] | None:
     """None if git fails, which `Repository` will then explain."""
-    words = "diff", "--cached", "--name-only", "-z", "--no-renames", "--no-relative"
-    listing = Git(Path()).answer(*words)
+    listing = git.answer("diff", "--cached", "--name-only", "-z", "--no-renames", "--no-relative")
     return None if listing is None else listing.split("\0")[:-1]
 
 
@@ -74,7 +73,7 @@ def _parser() -> argparse.ArgumentParser:
         "--timeout",
         type=_seconds,
         metavar="SECONDS",
-        help=f"time budget (default: {DEFAULT_SECONDS:g}; none with --block, --no-daemon or CI)",
+        help=f"how long to wait for the model (default: {DEFAULT_SECONDS:g} if it is loaded)",
     )
     add_report_options(parser)
     return parser

@@ -130,9 +130,8 @@ class Document:
         self._pooled = list(filter(None, fresh)) if all(fresh) else self._pooled
         tested = [(pool, self._pooled) for pool in pools if self._pooled]
         unfinished = len(spans) - len(known) + len(pools) - len(tested)
-        judged, pooled = judge(
-            known, tested, self.project.setup.settings.false_alarm_rate, unfinished
-        )
+        rate = self.project.setup.settings.false_alarm_rate
+        judged, pooled = judge(known, tested, lambda _: rate, unfinished)
         self.results = [(spans[one.unit], one.finding()) for one in judged]
         self.results.sort(key=lambda result: result[0].start_line)
         self.pools = [pool for pool in pooled if pool.verdict.is_flag and not pool.is_explained]

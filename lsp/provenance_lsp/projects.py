@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from provenance.analysis.setup import Setup
-from provenance.config.keys import NoKeyError, key_file
-from provenance.config.settings import NoProfileError, config_candidates, load_settings
+from provenance.config.keys import NoKeyError, WrongKeyError, key_file
+from provenance.config.lookup import Configs
+from provenance.config.settings import NoProfileError, Settings
 from provenance.daemon.client import choose_measurer
 from provenance.errors import describe
 from provenance.evidence import Measurer
@@ -17,7 +18,7 @@ from provenance.models.files import NoModelError
 from provenance_lsp.threads import in_thread
 
 _MEASURERS_KEPT = 4
-_STATES: dict[type, str] = {NoKeyError: "no-key", NoModelError: "no-model"}
+_STATES: dict[type, str] = {NoKeyError: "no-key", WrongKeyError: "no-key", NoModelError: "no-model"}
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,13 @@ class Projects:
     def forget(self) -> None:
         self._known.clear()
 
+    def configs(self) -> Configs:
+        """The server's own folder means nothing."""
+        return Configs(self._arguments.config, start=None)
+
+    def measurer_for(self, settings: Settings) -> Measurer:
+        return self.measurer(Setup.find(settings, self._arguments.device))
+
     def measurer(self, setup: Setup) -> Measurer:
         return self._measurer(json.dumps(setup.as_json()))
 
@@ -70,8 +78,7 @@ class Projects:
         return choose_measurer(Setup.from_json(json.loads(setup)), self._arguments.no_daemon)
 
     def _stamps(self, folder: Path | None) -> list[object]:
-        chosen = self._arguments.config
-        configs = [chosen] if chosen else config_candidates(*filter(None, [folder]))
+        configs = self.configs().candidates(folder)
         stamps: list[object] = []
         for path in (*configs, *key_file("any").parent.glob("*")):
             with suppress(OSError):
@@ -82,7 +89,7 @@ class Projects:
     def _find(self, folder: Path | None, download: bool) -> Project:
         names: tuple[str, ...] = ()
         try:
-            settings = load_settings(self._arguments.config, *filter(None, [folder]))
+            settings = self.configs().required(folder)
             names = tuple(profile.name for profile in settings.profiles)
             setup = Setup.find(settings, self._arguments.device, download)
         except NoProfileError:

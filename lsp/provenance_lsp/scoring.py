@@ -50,9 +50,14 @@ class Scoring:
     async def ask(
         self, setup: Setup, priority: Priority, work: Callable[[Measurer, Caller], Result]
     ) -> Result:
+        names = tuple(profile.name for profile in setup.settings.profiles)
+        return await self.run(names, priority, lambda by: work(self._projects.measurer(setup), by))
+
+    async def run(
+        self, names: tuple[str, ...], priority: Priority, work: Callable[[Caller], Result]
+    ) -> Result:
         """Run work in a thread, and show progress for as long as it waits for a model."""
         loop, loading = asyncio.get_running_loop(), ExitStack()
-        names = tuple(profile.name for profile in setup.settings.profiles)
         is_over = False
 
         def show(device: str | None) -> None:
@@ -65,7 +70,7 @@ class Scoring:
 
         def run(checkpoint: Callable[[], None]) -> Result:
             caller = Caller(priority, checkpoint, lambda at: loop.call_soon_threadsafe(show, at))
-            return work(self._projects.measurer(setup), caller)
+            return work(caller)
 
         try:
             return await in_thread(run)
@@ -143,5 +148,7 @@ def _snapshot(document: Document, project: Project) -> Snapshot:
     """A file that the settings leave out counts as empty."""
     assert project.setup
     settings, path = project.setup.settings, document.path
-    is_left_out = path and Patterns(settings).leave_out(str(path), Path(settings.file).parent)
+    is_left_out = path and Patterns(settings).leave_out(
+        str(path.resolve()), Path(settings.file).parent
+    )
     return Snapshot.of(document.version, "" if is_left_out else document.text)

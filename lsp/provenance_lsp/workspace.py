@@ -8,14 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from provenance.analysis.setup import Setup
-from provenance.errors import ProvenanceError
-from provenance.evidence import Caller, Measurer, Priority
+from provenance.config.keys import NoKeyError
+from provenance.config.settings import NoProfileError
+from provenance.errors import ProvenanceError, describe
+from provenance.evidence import Caller, Priority
 from provenance.findings import Finding, Pool, Report
 from provenance.jobs.check import check
 from provenance.jobs.hook_record import RECORD_NAME, HookRecord, read_record
 from provenance.jobs.job import Job
 from provenance.jobs.progress import Advance
+from provenance.models.files import NoModelError
 from provenance_lsp.editor import Editor, file_findings
 from provenance_lsp.projects import Projects
 from provenance_lsp.scoring import Scoring
@@ -68,10 +70,11 @@ class Workspace:
         summaries: list[str] = []
         for folder in self._folders():
             project = await self._projects.current(folder)
-            if project.setup is None:
-                summaries.append(f"{folder.name} was not examined: {project.status.detail}")
+            try:
+                report = await self._check(folder, project.status.watermarks)
+            except (NoProfileError, NoKeyError, NoModelError) as error:
+                summaries.append(f"{folder.name} was not examined: {describe(error)}")
                 continue
-            report = await self._check(folder, project.setup)
             by_path: defaultdict[str, tuple[list[Finding], list[Pool]]] = defaultdict(
                 lambda: ([], [])
             )
@@ -83,7 +86,7 @@ class Workspace:
             summaries += closing_lines(report)
         return {"files": files, "summary": " ".join(summaries) or "No folder is open."}
 
-    async def _check(self, folder: Path, setup: Setup) -> Report:
+    async def _check(self, folder: Path, watermarks: tuple[str, ...]) -> Report:
         loop = asyncio.get_running_loop()
 
         @contextmanager
@@ -98,13 +101,15 @@ class Workspace:
 
             yield advance
 
-        def work(measurer: Measurer, caller: Caller) -> Report:
+        def work(caller: Caller) -> Report:
+            measurer = functools.cache(self._projects.measurer_for)
             return check(
-                [str(folder)], Job(measurer, setup.settings, stage, caller, may_screen=False)
+                [str(folder)],
+                Job(self._projects.configs(), measurer, stage, caller, may_screen=False),
             )
 
         with self._editor.progress(f"checking {folder.name}") as show:
-            return await self._scoring.ask(setup, Priority.BULK, work)
+            return await self._scoring.run(watermarks, Priority.BULK, work)
 
 
 def _last_record(folder: Path) -> HookRecord | None:

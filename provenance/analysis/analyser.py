@@ -1,16 +1,19 @@
 """Subjects in, evidence out."""
 
 import functools
+import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
-from provenance.analysis.addresses import address, setup_digest
+from provenance.analysis.addresses import setup_digest
+from provenance.analysis.parts import Part, joined, parts_of
 from provenance.analysis.predictions import Predictor
 from provenance.analysis.reader import Reader, Result
 from provenance.analysis.scorers import Scorer, Scorers
 from provenance.analysis.setup import Setup
 from provenance.analysis.watermark import Watermark, watermarks_of
-from provenance.cache import Cache
+from provenance.cache import Cache, address
 from provenance.config.folders import cache_folder
 from provenance.evidence import (
     PATIENT,
@@ -31,7 +34,6 @@ class Analyser:
         self._setup = setup
         self._watermarks = watermarks_of(setup)
         self._cache = Cache(cache_folder() if setup.use_cache else None)
-        self._digest = setup_digest(self._watermarks, setup.device, setup.settings.dtype)
         self._scorers = scorers or Scorers()
         self._factors = {it.name: it.calibration or 1 for it in setup.settings.profiles}
 
@@ -42,25 +44,27 @@ class Analyser:
         copies: defaultdict[bytes, list[int]] = defaultdict(list)
         for index, subject in enumerate(subjects):
             copies[self._address(subject_name(list(map(digest, subject))), screen)].append(index)
-        for known, row in self._cache.get(list(copies)).items():
-            yield from ((index, self._calibrated(Evidence(*row))) for index in copies.pop(known))
+        for known, rows in self._cache.get(list(copies)).items():
+            yield from ((index, self._best(rows)) for index in copies.pop(known))
         addresses = list(copies)
         new = [subjects[copies[at][0]] for at in addresses]
         for results in self._work_out(new, caller, screen) if new else ():
-            self._cache.put({addresses[number]: it.evidence for number, it in results.items()})
-            for number, (evidence, _) in results.items():
-                yield from ((at, self._calibrated(evidence)) for at in copies[addresses[number]])
+            found = {addresses[at]: [it.evidence for it in own] for at, own in results.items()}
+            self._cache.put(found)
+            yield from ((index, self._best(found[at])) for at in found for index in copies[at])
 
     def recall(
         self, names: Sequence[str], caller: Caller = PATIENT, screen: bool = False
     ) -> list[Evidence | None]:
         addresses = [self._address(name, screen) for name in names]
         rows = self._cache.get(addresses)
-        return [self._calibrated(Evidence(*rows[at])) if at in rows else None for at in addresses]
+        return [self._best(rows[at]) if at in rows else None for at in addresses]
 
     def explain(self, excerpt: Excerpt, caller: Caller = PATIENT) -> Explanation:
         [results] = self._work_out([[excerpt]], caller, screen=False)
-        return self._calibrated(results[0].evidence), list(results[0].by_token)
+        best = self._best([it.evidence for it in results[0]])
+        [by_token] = (it.by_token for it in results[0] if it.evidence.watermark == best.watermark)
+        return best, list(by_token)
 
     def warm_up(self, caller: Caller = PATIENT) -> None:
         for watermark in self._watermarks:
@@ -69,19 +73,31 @@ class Analyser:
 
     def _work_out(
         self, subjects: list[Subject], caller: Caller, screen: bool
-    ) -> Iterator[dict[int, Result]]:
-        """Each subject's result under its best watermark, as soon as all have been tried."""
+    ) -> Iterator[dict[int, list[Result]]]:
+        """Each subject's result under each watermark, as soon as all have been tried."""
         rate = self._setup.settings.false_alarm_rate
-        tried: defaultdict[int, list[Result]] = defaultdict(list)
+        context = 0 if screen else max(watermark.context_tokens for watermark in self._watermarks)
+        cut = [parts_of(subject, context) for subject in subjects]
+        parts = [(index, part) for index, own in enumerate(cut) for part in own]
+        tested = [part.subject for _, part in parts]
+        waiting = [len(own) * len(self._readers) for own in cut]
+        tried: defaultdict[int, dict[str, list[tuple[Part, Result]]]] = defaultdict(dict)
         for reader in self._readers:
-            batches = (
-                reader.screen(subjects, caller, rate) if screen else reader.read(subjects, caller)
-            )
-            for batch in filter(None, batches):
-                for index, results in batch.items():
-                    tried[index] += results
-                if reader is self._readers[-1]:
-                    yield {index: min(tried.pop(index), key=_rank) for index in batch}
+            batches = reader.screen(tested, caller, rate) if screen else reader.read(tested, caller)
+            for batch in batches:
+                for number, results in batch.items():
+                    index, part = parts[number]
+                    waiting[index] -= 1
+                    for it in results:
+                        tried[index].setdefault(it.evidence.watermark, []).append((part, it))
+                touched = dict.fromkeys(parts[number][0] for number in batch)
+                if done := [index for index in touched if not waiting[index]]:
+                    yield {at: list(map(joined, tried.pop(at).values())) for at in done}
+
+    @functools.cached_property
+    def _digest(self) -> bytes:
+        device, dtype = self._setup.device, self._setup.settings.dtype
+        return setup_digest(self._watermarks, device, dtype, self._scorers, self._cache)
 
     @functools.cached_property
     def _readers(self) -> list[Reader]:
@@ -104,14 +120,13 @@ class Analyser:
 
     def _address(self, name: str, screen: bool) -> bytes:
         rate = self._setup.settings.false_alarm_rate
-        return address(self._digest, f"{name} screened at {rate}" if screen else name)
+        return address(f"{name} screened at {rate}" if screen else name, self._digest)
 
-    def _calibrated(self, evidence: Evidence) -> Evidence:
-        return evidence.paid_for(self._factors[evidence.watermark])
+    def _best(self, by_watermark: Iterable[Sequence[Any]]) -> Evidence:
+        """Chosen after calibration, which can change their order."""
+        found = itertools.starmap(Evidence, by_watermark)
+        calibrated = (it.paid_for(self._factors[it.watermark]) for it in found)
+        return min(calibrated, key=lambda evidence: evidence.rank)
 
     def _scorer(self, files: ModelFiles, caller: Caller) -> Scorer:
         return self._scorers.get(files, self._setup.device, self._setup.settings.dtype, caller)
-
-
-def _rank(result: Result) -> tuple[bool, float, float]:
-    return result.evidence.screened, result.evidence.p_value, result.evidence.least_p

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from provenance.analysis.scorers import Scorer
-from provenance.cache import Cache
+from provenance.cache import Cache, address
 from provenance.evidence import Caller
 from provenance.flow import chunks
 from provenance.models.batches import Predictions
@@ -35,10 +35,10 @@ class Predictor:
         scorer: Callable[[Caller], Scorer],
         schemes: Sequence[Scheme],
         cache: Cache,
-        secret: bytes,
+        digest: bytes,
         is_exact: bool,
     ) -> None:
-        self._scorer, self._schemes, self._cache, self._secret = scorer, schemes, cache, secret
+        self._scorer, self._schemes, self._cache, self._digest = scorer, schemes, cache, digest
         self._rivals = self._wanted = max(scheme.rivals for scheme in schemes)
         if any(scheme.has_paper_score for scheme in schemes):
             self._wanted = _FOR_EXACT_SCORE if is_exact else _FOR_ROUNDED_SCORE
@@ -51,15 +51,16 @@ class Predictor:
         """By index, a batch at a time."""
         copies: defaultdict[bytes, list[int]] = defaultdict(list)
         for index, passage in enumerate(passages):
-            copies[self._secret + json.dumps([passage.context, passage.tokens]).encode()] += [index]
-        recalled = self._cache.unseal(list(copies))
-        new = {secret: passages[at[0]] for secret, at in copies.items() if secret not in recalled}
+            tokens = json.dumps([passage.context, passage.tokens])
+            copies[address(tokens, self._digest)].append(index)
+        recalled = self._cache.get_bulk(list(copies))
+        new = {at: passages[indices[0]] for at, indices in copies.items() if at not in recalled}
         old = map(dict, chunks(recalled.items(), lambda _: 1, _RECALLED_AT_ONCE))
         for batch in itertools.chain(old, self._run(new, caller) if new else ()):
-            yield {at: self._decoded(it) for secret, it in batch.items() for at in copies[secret]}
+            yield {index: self._decoded(it) for at, it in batch.items() for index in copies[at]}
 
-    def _run(self, by_secret: dict[bytes, Passage], caller: Caller) -> Iterator[dict[bytes, bytes]]:
-        secrets, passages = list(by_secret), list(by_secret.values())
+    def _run(self, new: dict[bytes, Passage], caller: Caller) -> Iterator[dict[bytes, bytes]]:
+        addresses, passages = list(new), list(new.values())
         parts: defaultdict[int, dict[int, Prediction]] = defaultdict(dict)
         scorer = self._scorer(caller)
         self.arrays = scorer.arrays
@@ -72,9 +73,9 @@ class Predictor:
                 if sum(len(it.candidates.ids) for it in done.values()) == len(
                     passages[index].tokens
                 ):
-                    finished[secrets[index]] = _encoded([done[offset] for offset in sorted(done)])
+                    finished[addresses[index]] = _encoded([done[offset] for offset in sorted(done)])
                     del parts[index]
-            self._cache.seal(finished)
+            self._cache.put_bulk(finished)
             yield finished
 
     def _paper_scores(self, scheme: Scheme, batch: Predictions) -> Sequence[float | None]:

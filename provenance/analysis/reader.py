@@ -93,9 +93,9 @@ class Reader:
                 yield results
 
     def _untested(self, piece: Piece, screened: bool) -> Results:
-        name = self._tests[0].watermark
+        names = dict.fromkeys(test.watermark for test in self._tests)
         return {
-            index: [Result(Evidence(1.0, 0.0, tokens, name, 1.0, screened=screened))]
+            index: [Result(Evidence(1.0, 0.0, tokens, it, 1.0, screened=screened)) for it in names]
             for index, tokens in piece.too_short.items()
         }
 

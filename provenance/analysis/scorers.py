@@ -52,6 +52,12 @@ class Scorers:
 
         return load_scorer(files, device, dtype)
 
+    def precision(self, files: ModelFiles, device: str, dtype: str) -> str:
+        """The dtype that `load` would choose."""
+        from provenance.models.loading import precision
+
+        return precision(files, device, dtype)
+
     def describe(self) -> list[dict[str, str]]:
         loaded = list(self._loaded.values())
         return [{"model": name, "device": scorer.device} for name, scorer in loaded]

@@ -1,11 +1,21 @@
 """Everything that an analyser is built from. Quick to import, for the daemon's clients."""
 
+import itertools
+import logging
 import os
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
-from provenance.config.keys import find_key
-from provenance.config.settings import Profile, Settings
+from provenance import process
+from provenance.config.digests import passes
+from provenance.config.keys import (
+    SHARED_VARIABLE,
+    NoKeyError,
+    find_key,
+    what_calibration_depends_on,
+)
+from provenance.config.settings import NO_SCORER, Profile, Settings
 from provenance.models.files import find_model
 
 
@@ -27,14 +37,29 @@ class Setup:
         device: str = "auto",
         download: bool = False,
         use_cache: bool = True,
+        only: str | None = None,
     ) -> Self:
-        keys = tuple(map(find_key, settings.profiles))
+        """`only` names the one profile that is needed."""
+        chosen = [settings.profile(only)] if only else settings.profiles
+        keys = tuple(find_key(profile, settings) for profile in chosen)
+        _require_distinct(chosen, keys)
+        profiles = tuple(map(_less_outdated_calibration, chosen, keys))
+        settings = replace(settings, profiles=profiles)
         folders: dict[str, str] = {}
         for profile in settings.profiles:
             folders |= model_folders(profile, download)
         return cls(
             settings, keys, folders, device, use_cache, "" if use_cache else os.urandom(8).hex()
         )
+
+    def with_profiles(self, profiles: Iterable[Profile], keys: Iterable[str]) -> Self:
+        settings = replace(self.settings, profiles=tuple(profiles))
+        return replace(self, settings=settings, keys=tuple(keys))
+
+    def without_scorers(self) -> Self:
+        """A calibration stays: it is mostly the key's, and can only make a test stricter."""
+        profiles = (replace(it, scorer=NO_SCORER) for it in self.settings.profiles)
+        return self.with_profiles(profiles, self.keys)
 
     @property
     def has_scorer(self) -> bool:
@@ -47,8 +72,37 @@ class Setup:
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
         profiles = tuple(Profile(**profile) for profile in values["settings"]["profiles"])
-        settings = Settings(**values["settings"] | {"profiles": profiles})
+        patterns = {name: tuple(values["settings"][name]) for name in ("include", "exclude")}
+        settings = Settings(**values["settings"] | patterns | {"profiles": profiles})
         return replace(cls(**values), settings=settings, keys=tuple(values["keys"]))
+
+
+def _require_distinct(profiles: Sequence[Profile], keys: Sequence[str]) -> None:
+    """Profiles that differ only in name are for rotated keys, so one of the keys is missing."""
+    shared = process.variable(SHARED_VARIABLE).strip()
+    sharers = (profile for profile, key in zip(profiles, keys, strict=True) if key == shared)
+    for one, other in itertools.combinations(sharers, 2):
+        if _mark(one) == _mark(other):
+            raise NoKeyError(
+                f"{SHARED_VARIABLE} cannot be the key of both '{one.name}' and '{other.name}'. "
+                f"Give each its own, as {one.key_variable} and {other.key_variable}."
+            )
+
+
+def _mark(profile: Profile) -> Profile:
+    return replace(profile, name="", key_check=None, calibration=None, calibrated_for=None)
+
+
+def _less_outdated_calibration(profile: Profile, key: str) -> Profile:
+    check = profile.calibrated_for
+    if not check or passes(check, what_calibration_depends_on(profile, key)):
+        return profile
+    logging.getLogger(__name__).warning(
+        "the calibration of '%s' was for another key or scorer, and is not applied. "
+        "Run `provenance calibrate` again.",
+        profile.name,
+    )
+    return replace(profile, calibration=None)
 
 
 def model_folders(profile: Profile, download: bool = False) -> dict[str, str]:

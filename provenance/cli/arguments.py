@@ -180,7 +180,9 @@ def new_parser() -> argparse.ArgumentParser:
     init.add_argument("--name", help="the profile's (default: assistant)")
     init.add_argument("--temperature", type=float, help="the one that your clients use")
     init.add_argument("--rng", choices=("cpu", "cuda"), help="where the assistant runs")
-    init.add_argument("--watermark-config", metavar="JSON", help="as for vLLM; a file or - will do")
+    init.add_argument(
+        "--watermark-config", metavar="JSON", help="as for vLLM or SGLang; or a file, or -"
+    )
     init.add_argument("--config", type=Path, metavar="FILE", help="add the profile to FILE")
     init.add_argument("--no-download", action="store_true", help="neither fetch nor check models")
     keys = init.add_mutually_exclusive_group()

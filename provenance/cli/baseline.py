@@ -2,7 +2,6 @@ from argparse import Namespace
 from dataclasses import replace
 
 from provenance.baseline import read_baseline, write_baseline
-from provenance.cli.check import config_starts
 from provenance.cli.output import require_writable
 from provenance.cli.setup import open_job
 from provenance.escaping import printable
@@ -14,7 +13,7 @@ def run(arguments: Namespace) -> int:
     path = arguments.output
     require_writable(path)
     earlier = read_baseline(path) if path.exists() else {}
-    job = replace(open_job(arguments, *config_starts(arguments.paths)), baseline=earlier)
+    job = replace(open_job(arguments), baseline=earlier)
     entries = accept_flags(arguments.paths, arguments.history, job, path)
     write_baseline(path, entries)
     added, dropped = len(entries.keys() - earlier), len(earlier.keys() - entries)

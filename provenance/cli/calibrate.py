@@ -3,14 +3,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from provenance.cli.setup import new_job, open_measurer
+from provenance.analysis.setup import Setup
+from provenance.cli.setup import find_setup, new_job, open_measurer
 from provenance.cli.terminal import print_json
-from provenance.config.settings import Profile, Settings, load_settings
+from provenance.config.digests import check_value
+from provenance.config.keys import what_calibration_depends_on
+from provenance.config.lookup import Configs, load_settings
+from provenance.config.settings import Profile
 from provenance.errors import ProvenanceError
 from provenance.escaping import printable
 from provenance.git.repository import Repository
 from provenance.jobs.calibration import Calibration, calibrate, measure_history
-from provenance.onboarding.profile_file import set_calibration
+from provenance.onboarding.profile_file import set_values
 from provenance.reports.wording import counted
 
 _LARGEST_FACTOR = 20
@@ -18,15 +22,17 @@ _ENOUGH_FUNCTIONS = 500
 
 
 def run(arguments: Namespace) -> int:
-    settings = load_settings(arguments.config, Path())
-    profiles = [settings.profile(arguments.watermark)] if arguments.watermark else settings.profiles
-    results = [(profile, _measure(profile, settings, arguments)) for profile in profiles]
+    settings = load_settings(arguments.config)
+    setup = find_setup(settings, arguments, arguments.watermark)
+    chosen = zip(setup.settings.profiles, setup.keys, strict=True)
+    results = [(profile, key, _measure(profile, key, setup, arguments)) for profile, key in chosen]
     rows = []
-    for profile, found in results:
+    for profile, key, found in results:
         # A range that shows no excess may only be too small to, so a factor is never lowered.
         is_written = found.factor > (profile.calibration or 1) and not arguments.dry_run
-        if is_written:
-            set_calibration(Path(settings.file), profile.name, found.factor)
+        is_outdated = profile.calibration != settings.profile(profile.name).calibration
+        if is_written or (is_outdated and not arguments.dry_run):
+            _write(Path(settings.file), profile, key, found.factor)
         levels = [level._asdict() for level in found.levels]
         rows.append(
             {"watermark": profile.name, **found._asdict(), "levels": levels, "written": is_written}
@@ -38,13 +44,19 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _measure(profile: Profile, settings: Settings, arguments: Namespace) -> Calibration:
-    alone = replace(settings, profiles=(replace(profile, calibration=None),))
+def _write(path: Path, profile: Profile, key: str, factor: float) -> None:
+    check = check_value(what_calibration_depends_on(profile, key))
+    values = {"calibration": factor, "calibrated-for": check}
+    set_values(path, profile.name, values if factor > 1 else dict.fromkeys(values))
+
+
+def _measure(profile: Profile, key: str, setup: Setup, arguments: Namespace) -> Calibration:
+    alone = setup.with_profiles([replace(profile, calibration=None)], [key])
     with Repository(Path()) as repository:
-        repository.require_commits(arguments.revisions)
-        job = new_job(alone, arguments, open_measurer(alone, arguments))
-        evidence = measure_history(repository, arguments.revisions, job)
-    found = calibrate(evidence, settings.false_alarm_rate)
+        measurer = open_measurer(alone, arguments)
+        job = new_job(arguments, lambda _: measurer, Configs(Path(setup.settings.file)))
+        evidence = measure_history(repository, arguments.revisions, job, alone.settings)
+    found = calibrate(evidence, setup.settings.false_alarm_rate)
     if not found.functions:
         raise ProvenanceError("that range has no function long enough to test. Name a longer one.")
     if found.factor > _LARGEST_FACTOR:

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from provenance.cli.output import deliver
 from provenance.cli.setup import open_job
+from provenance.config.settings import FILE_NAME
 from provenance.demo.project import build_project
 from provenance.escaping import printable
+from provenance.git.history import Range
 from provenance.git.repository import Repository
-from provenance.jobs.scan import Range, scan
+from provenance.jobs.scan import scan
 
 
 def run(arguments: Namespace) -> int:
@@ -22,7 +24,8 @@ def run(arguments: Namespace) -> int:
         file=notes,
         flush=True,
     )
-    job = open_job(arguments, folder)
+    arguments.config = folder / FILE_NAME
+    job = open_job(arguments)
     with Repository(folder, is_whole=True) as repository:
         deliver(scan(repository, Range(), job), arguments, job)
 

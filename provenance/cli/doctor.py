@@ -7,7 +7,7 @@ from provenance.analysis.scorers import Scorers
 from provenance.analysis.setup import Setup
 from provenance.analysis.watermark import watermarks_of
 from provenance.cli.terminal import print_json, progress_bar
-from provenance.config.settings import load_settings
+from provenance.config.lookup import load_settings
 from provenance.daemon.client import choose_measurer
 from provenance.escaping import line_start
 from provenance.onboarding import checks
@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _checks(arguments: Namespace) -> Iterator[Check]:
-    settings = load_settings(arguments.config, Path())
+    settings = load_settings(arguments.config)
     text = read_samples(arguments.samples) if arguments.samples else None
     setup = Setup.find(settings, arguments.device, download=True, use_cache=False)
     watermarks = list(zip(watermarks_of(setup), setup.keys, strict=True))
@@ -39,7 +39,7 @@ def _checks(arguments: Namespace) -> Iterator[Check]:
 
     for watermark, _ in watermarks:
         yield checks.check_model(watermark)
-        yield from checks.check_key(watermark.profile)
+        yield from checks.check_key(watermark.profile, settings)
     measurer = functools.partial(choose_measurer, in_process=arguments.no_daemon, scorers=Scorers())
     yield from checks.check_scoring(setup, measurer(setup))
     yield checks.check_hook()
@@ -53,3 +53,6 @@ def _checks(arguments: Namespace) -> Iterator[Check]:
     elif text is None:
         advice = "not proven. Name files that the assistant wrote, or pass --endpoint URL"
         yield Check("mark", State.NOTE, advice)
+    for watermark, _ in watermarks:
+        if watermark.profile.name in samples.proven:
+            yield from checks.add_key_check(watermark, Path(settings.file))

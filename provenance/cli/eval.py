@@ -5,7 +5,8 @@ from pathlib import Path
 from provenance.cli.terminal import as_json_text, print_json, progress_bar
 from provenance.config.folders import write_atomically
 from provenance.config.keys import NoKeyError, find_key
-from provenance.config.settings import Profile, Settings, load_settings, parse_profile
+from provenance.config.lookup import load_settings
+from provenance.config.settings import Profile, Settings, parse_profile
 from provenance.errors import ProvenanceError
 from provenance.escaping import printable
 from provenance.evaluation.charts import draw_charts
@@ -27,7 +28,8 @@ def run(arguments: Namespace) -> int:
     if len(temperatures) > 1 and any(task.marked is not None for task in tasks):
         raise ProvenanceError("given samples have one temperature. Name only that one.")
     plan = _plan(arguments, settings)
-    experiment = Experiment(profile, _key(profile, tasks), plan, progress_bar)
+    key = _key(profile, settings, tasks)
+    experiment = Experiment(replace(profile, key_check=None), key, plan, progress_bar)
     plan.folder.mkdir(parents=True, exist_ok=True)
     comparisons = [one for value in temperatures for one in experiment.run(tasks, value)]
     if not comparisons:
@@ -55,20 +57,24 @@ def _profile(arguments: Namespace) -> tuple[Settings, Profile]:
     if {"generator", "model"} <= changes.keys() and not (arguments.config or arguments.watermark):
         settings, values = Settings(()), changes
     else:
-        settings = load_settings(arguments.config, Path())
+        settings = load_settings(arguments.config)
         known = vars(settings.profile(arguments.watermark)) | changes
+        if "generator" in changes:  # It may read the key in another format.
+            known["key_check"] = None
         values = {
             name.replace("_", "-"): value for name, value in known.items() if value is not None
         }
     for temperature in arguments.temperature or ():
         parse_profile(values | {"temperature": temperature}, Path("the options"))
     profile = parse_profile(values, Path("the options"))
-    return settings, replace(profile, rng=profile.rng or "cpu")
+    return settings, replace(
+        profile, rng=profile.rng or "cpu", calibration=None, calibrated_for=None
+    )
 
 
-def _key(profile: Profile, tasks: list[Task]) -> str:
+def _key(profile: Profile, settings: Settings, tasks: list[Task]) -> str:
     try:
-        return find_key(profile)
+        return find_key(profile, settings)
     except NoKeyError:
         if any(task.marked is not None for task in tasks):
             raise

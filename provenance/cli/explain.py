@@ -1,14 +1,13 @@
 import difflib
 from argparse import Namespace
-from pathlib import Path
 
-from provenance.cli.setup import open_measurer
+from provenance.cli.setup import find_setup, open_measurer
 from provenance.cli.terminal import in_colour, print_json, print_lines
-from provenance.config.settings import load_settings
+from provenance.config.lookup import load_settings
 from provenance.errors import ProvenanceError, UnusableSourceError
 from provenance.evidence import Caller, Priority
 from provenance.findings import Verdict
-from provenance.jobs.check import file_spans
+from provenance.jobs.files import file_spans, folder_of
 from provenance.jobs.verdicts import judge
 from provenance.reports.explanation import explanation_lines, explanation_object
 from provenance.source.spans import Span
@@ -23,11 +22,11 @@ def run(arguments: Namespace) -> int:
         span = _choose(file_spans(path) or [], path, wanted)
     except UnusableSourceError as error:
         raise ProvenanceError(f"{path}: {error}") from error
-    settings = load_settings(arguments.config, Path(path), Path())
-    evidence, tokens = open_measurer(settings, arguments).explain(
-        span.excerpt, Caller(Priority.EDIT)
-    )
-    [judged], _ = judge([(make_unit(path, span)[0], evidence)], [], settings.false_alarm_rate)
+    settings = load_settings(arguments.config, folder_of(path))
+    measurer = open_measurer(find_setup(settings, arguments), arguments)
+    evidence, tokens = measurer.explain(span.excerpt, Caller(Priority.EDIT))
+    measured = make_unit(path, span)[0], evidence
+    [judged], _ = judge([measured], [], lambda _: settings.false_alarm_rate)
     found = judged.finding()
     if arguments.format == "json":
         print_json(explanation_object(found, span, tokens))

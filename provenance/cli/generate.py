@@ -1,20 +1,19 @@
 import sys
 from argparse import Namespace
 from dataclasses import replace
-from pathlib import Path
 
 from provenance.analysis.setup import model_folders
 from provenance.analysis.watermark import Watermark
 from provenance.cli.terminal import print_json, progress_bar
 from provenance.config.keys import find_key
-from provenance.config.settings import load_settings
+from provenance.config.lookup import load_settings
 from provenance.errors import ProvenanceError
 from provenance.escaping import printable
 from provenance.models.tokenizer import continuation
 
 
 def run(arguments: Namespace) -> int:
-    settings = load_settings(arguments.config, Path())
+    settings = load_settings(arguments.config)
     profile = settings.profile(arguments.watermark)
     prompt = sys.stdin.read() if arguments.prompt == "-" else arguments.prompt
     if not prompt.strip():
@@ -22,7 +21,9 @@ def run(arguments: Namespace) -> int:
     writing = replace(profile, scorer=profile.model)
     if profile.preset.scheme != "green" and profile.temperature == 0:
         raise ProvenanceError(f"{profile.generator} leaves no mark at temperature 0. Raise it.")
-    watermark = Watermark(writing, find_key(profile), model_folders(writing, arguments.download))
+    watermark = Watermark(
+        writing, find_key(profile, settings), model_folders(writing, arguments.download)
+    )
 
     from provenance.models.generation import Writer
 

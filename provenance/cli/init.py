@@ -2,19 +2,28 @@ import getpass
 import os
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from provenance import process
 from provenance.analysis.setup import model_folders
 from provenance.analysis.watermark import Watermark
-from provenance.config.keys import DEMO_NAME, key_file, parse_key, store_key, stored_key
+from provenance.config.digests import check_value
+from provenance.config.keys import (
+    DEMO_NAME,
+    key_file,
+    parse_key,
+    require_own_key,
+    store_key,
+    stored_key,
+)
 from provenance.config.settings import Profile, parse_profile
 from provenance.errors import ProvenanceError
 from provenance.escaping import printable
-from provenance.onboarding.checks import check_model, public_key_warning
+from provenance.onboarding.checks import State, check_model, public_key_warning, undetectable
 from provenance.onboarding.profile_file import addition, profiles_in, project_config
-from provenance.onboarding.servers import read_vllm_config, switch_on
+from provenance.onboarding.servers import read_server_config, switch_on
 from provenance.schemes.key_formats import KEY_FORMATS
 from provenance.schemes.presets import PRESETS
 
@@ -27,9 +36,12 @@ def run(arguments: Namespace) -> int:
     values = {name: value for name in _FLAGS if (value := getattr(arguments, name)) is not None}
     given_key = None
     if arguments.watermark_config:
-        from_server, given_key = read_vllm_config(_server_config(arguments.watermark_config))
+        text = _server_config(arguments.watermark_config)
+        from_server, given_key = read_server_config(text, arguments.generator)
         values |= from_server
-    profile, added = _profile(path, values)
+    profile, values = _profile(path, values)
+    if cause := undetectable(profile):
+        raise ProvenanceError(cause)
     key, is_new = _key(profile, arguments, given_key)
     parsed, earlier = parse_key(key, profile, "that key"), stored_key(profile.name)
     if earlier and KEY_FORMATS[profile.preset.key_format].parse(earlier) != parsed:
@@ -37,8 +49,13 @@ def run(arguments: Namespace) -> int:
             f"{key_file(profile.name)} holds another key, and code marked with it could no longer "
             "be found. Choose another --name, or move that file away first."
         )
+    require_own_key(key, profile, "that key")
+    added = addition(path, values | {"key-check": check_value(parsed)}) if values else b""
     if not arguments.no_download:
-        _say(check_model(Watermark(profile, key, model_folders(profile, download=True))).message)
+        check = check_model(Watermark(profile, key, model_folders(profile, download=True)))
+        if check.state == State.FAILED:
+            raise ProvenanceError(check.message)
+        _say(check.message)
 
     store_key(profile.name, key)
     _say(f"The key of '{profile.name}' is in {key_file(profile.name)}, for you alone to read.")
@@ -69,13 +86,13 @@ def _server_config(source: str) -> str:
         if not os.path.isfile(source):  # Not quoted back: it may be mistyped JSON with a key.
             raise ProvenanceError("--watermark-config is neither a JSON object nor a file.")
         return Path(source).read_text(encoding="utf-8-sig", errors="replace")
-    if '"key"' in source:
+    if '"key"' in source or '"keys"' in source:
         _say("Warning: that key is now in your shell's history. A file or - avoids this.")
     return source
 
 
-def _profile(path: Path, values: dict[str, Any]) -> tuple[Profile, bytes]:
-    """The profile, and what to append to the file for it: nothing if it is there already."""
+def _profile(path: Path, values: dict[str, Any]) -> tuple[Profile, dict[str, Any]]:
+    """The profile, and the settings to write for it: none if it is there already."""
     known = {profile.name: profile for profile in profiles_in(path)}
     if not values and known:  # A teammate's project, which lacks only the key.
         values = {"name": next(iter(known))}
@@ -83,7 +100,7 @@ def _profile(path: Path, values: dict[str, Any]) -> tuple[Profile, bytes]:
     if name == DEMO_NAME:
         raise ProvenanceError("that is the demo's profile. Give yours another --name.")
     if name in known and values.keys() == {"name"}:
-        return known[name], b""
+        return known[name], {}
 
     if "generator" not in values:
         values["generator"] = _ask(f"Generator ({', '.join(PRESETS)})", "--generator")
@@ -99,12 +116,12 @@ def _profile(path: Path, values: dict[str, Any]) -> tuple[Profile, bytes]:
     values = {"name": name, "generator": values["generator"]} | values
     profile = parse_profile(values, path)
     if name not in known:
-        return profile, addition(path, values)
-    if known[name] != profile:
+        return profile, values
+    if replace(known[name], key_check=None) != profile:
         raise ProvenanceError(
             f"{path} has another profile named '{name}'. Edit it, or pass --name."
         )
-    return profile, b""
+    return known[name], {}
 
 
 def _ask(question: str, flag: str) -> str:

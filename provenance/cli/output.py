@@ -3,6 +3,7 @@
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 
 from provenance.cli.failures import ERROR
@@ -10,9 +11,10 @@ from provenance.cli.terminal import as_json_text, print_lines, print_text
 from provenance.config.folders import write_atomically
 from provenance.errors import ProvenanceError
 from provenance.escaping import line_start
-from provenance.findings import Report
+from provenance.evidence import Explanation
+from provenance.findings import Finding, Report
 from provenance.jobs.job import Job
-from provenance.reports.text import closing_lines, report_lines
+from provenance.reports.text import closing_lines, report_lines, report_text
 
 
 def require_writable(output: Path | None) -> None:
@@ -23,8 +25,7 @@ def require_writable(output: Path | None) -> None:
         raise ProvenanceError(f"cannot write {output}. Check that its folder exists and is yours.")
 
 
-def deliver(report: Report, arguments: Namespace, job: Job) -> int:
-    """Gives the exit status."""
+def deliver(report: Report, arguments: Namespace, job: Job) -> None:
     if arguments.output:
         write_atomically(arguments.output, _rendered(report, arguments, job))
         print(*closing_lines(report), sep="\n", file=sys.stderr)
@@ -32,17 +33,27 @@ def deliver(report: Report, arguments: Namespace, job: Job) -> int:
         print_lines(report_lines(report, arguments.all))
     else:
         print_text(_rendered(report, arguments, job))
-    for name, reason in report.failures:
-        print(f"provenance: error: {line_start(f'{name}: {reason}')}", file=sys.stderr)
-    if report.failures:
-        return ERROR
-    return int(report.is_watermarked and not arguments.exit_zero)
+
+
+def exit_status(report: Report, arguments: Namespace) -> int:
+    """A run that has not examined everything is never clean."""
+    errors = [f"{name}: {reason}" for name, reason in report.failures]
+    if report.is_watermarked and not (errors or arguments.exit_zero):
+        return 1
+    if gaps := [it for it in report.skipped if not it.is_harmless]:
+        more = f", nor were {len(gaps) - 1:,} more" if gaps[1:] else ""
+        errors.append(
+            f"{gaps[0].path} was not examined{more}. Mend that, or list it under `exclude`."
+        )
+    for error in errors:
+        print(f"provenance: error: {line_start(error)}", file=sys.stderr)
+    return 0 if report.is_complete else ERROR
 
 
 def _rendered(report: Report, arguments: Namespace, job: Job) -> str:
     match arguments.format:
         case "text":
-            return "".join(f"{line.plain}\n" for line in report_lines(report, arguments.all))
+            return report_text(report, arguments.all) + "\n"
         case "json":
             from provenance.reports.as_json import report_object
 
@@ -50,8 +61,9 @@ def _rendered(report: Report, arguments: Namespace, job: Job) -> str:
         case "html":
             from provenance.reports.html import report_page
 
-            explain = job.measurer.explain if arguments.token_colours else None
-            return report_page(report, arguments.all, explain)
+            return report_page(
+                report, arguments.all, _explainer(job) if arguments.token_colours else None
+            )
     from provenance.git.worktree import top_of
     from provenance.reports import agent_trace, github, sarif
     from provenance.reports.alerts import Checkout
@@ -61,3 +73,12 @@ def _rendered(report: Report, arguments: Namespace, job: Job) -> str:
         return "".join(f"{line}\n" for line in github.workflow_commands(report, checkout))
     build = sarif.sarif_log if arguments.format == "sarif" else agent_trace.trace_record
     return as_json_text(build(report, checkout))
+
+
+def _explainer(job: Job) -> Callable[[Finding], Explanation]:
+    def explain(found: Finding) -> Explanation:
+        assert found.settings
+        assert found.excerpt
+        return job.measurer(found.settings).explain(found.excerpt)
+
+    return explain

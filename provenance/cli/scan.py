@@ -1,16 +1,18 @@
+import functools
 import os
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from provenance.cli.output import deliver, require_writable
+from provenance.cli.output import deliver, exit_status, require_writable
 from provenance.cli.setup import find_setup, open_job
 from provenance.errors import ProvenanceError
 from provenance.findings import Report
+from provenance.git.history import Range
 from provenance.git.repository import Repository
 from provenance.jobs.job import Job
-from provenance.jobs.scan import Range, scan, scan_many
+from provenance.jobs.scan import scan, scan_many
 
 
 def run(arguments: Namespace) -> int:
@@ -20,24 +22,23 @@ def run(arguments: Namespace) -> int:
     commits = Range(arguments.revisions, arguments.pathspecs, arguments.since)
     folders = _read_list(arguments.repos) if arguments.repos else None
     with Repository(Path()) as repository:
-        if folders is None:  # A bad range is named before a model is looked for.
-            repository.require_commits(commits.revisions)
-        job = open_job(arguments, Path())
+        job = open_job(arguments)
 
         def examine(job: Job) -> Report:
             return scan_many(folders, commits, job) if folders else scan(repository, commits, job)
 
         report = _on_cluster(examine, job, arguments) if arguments.ray else examine(job)
-    return deliver(report, arguments, job)
+    deliver(report, arguments, job)
+    return exit_status(report, arguments)
 
 
 def _on_cluster(examine: Callable[[Job], Report], job: Job, arguments: Namespace) -> Report:
     from provenance.analysis.analyser import Analyser
     from provenance.cluster.scorers import connect
 
-    setup = find_setup(job.settings, arguments)
     with connect(arguments.ray, arguments.workers, arguments.download) as scorers:
-        report = examine(replace(job, measurer=Analyser(setup, scorers), workers=scorers.workers))
+        measurer = functools.cache(lambda it: Analyser(find_setup(it, arguments), scorers))
+        report = examine(replace(job, measurer=measurer, workers=scorers.workers))
     return replace(report, lost_workers=scorers.lost)
 
 

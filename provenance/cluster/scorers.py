@@ -66,6 +66,9 @@ class ClusterScorers(Scorers):
         self._gpus = min(sum(gpus) / self.workers, 1)
         self._threads = max(min(sum(cpus) // self.workers, max(cpus), _CPUS_A_WORKER), 1)
 
+    def precision(self, files: ModelFiles, device: str, dtype: str) -> str:
+        return f"{dtype} on a cluster"  # Each worker chooses for its own hardware.
+
     def load(self, files: ModelFiles, device: str, dtype: str) -> "_Fleet":
         # A share is reserved for each model that may be loaded, so that none waits for ever.
         actor: Any = ray.remote(Worker).options(

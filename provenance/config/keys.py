@@ -5,11 +5,13 @@ import re
 from pathlib import Path
 
 from provenance import process
+from provenance.config.digests import passes
 from provenance.config.folders import config_folder, write_privately
-from provenance.config.settings import NAME_PATTERN, Profile
+from provenance.config.settings import NAME_PATTERN, Profile, Settings
 from provenance.errors import ProvenanceError
 from provenance.schemes.key_formats import KEY_FORMATS, Key
 
+SHARED_VARIABLE = "PROVENANCE_KEY"
 DEMO_NAME = "provenance-demo"
 DEMO_KEY = "7320508075688773"
 
@@ -18,28 +20,43 @@ class NoKeyError(ProvenanceError):
     pass
 
 
+class WrongKeyError(NoKeyError):
+    pass
+
+
 def key_file(name: str) -> Path:
     return config_folder() / "keys" / name
 
 
-def find_key(profile: Profile) -> str:
-    return locate_key(profile)[0]
+def find_key(profile: Profile, settings: Settings) -> str:
+    return locate_key(profile, settings)[0]
 
 
-def locate_key(profile: Profile) -> tuple[str, str]:
+def locate_key(profile: Profile, settings: Settings) -> tuple[str, str]:
     """The key as it is written, and where it was found."""
-    key, origin = _look_for_key(profile)
-    parse_key(key, profile, f"the key in {origin}")
+    key, origin = _look_for_key(profile, is_alone=len(settings.profiles) < 2)
+    require_own_key(key, profile, f"the key in {origin}")
     return key, origin
 
 
-def _look_for_key(profile: Profile) -> tuple[str, str]:
+def require_own_key(key: str, profile: Profile, what: str) -> None:
+    parsed = parse_key(key, profile, what)
+    if profile.key_check and not passes(profile.key_check, parsed):
+        raise WrongKeyError(
+            f"{what} is not the one that the watermark '{profile.name}' was set up with, so it "
+            "would find nothing. Check it for a typing error. A new key needs a new profile."
+        )
+
+
+def _look_for_key(profile: Profile, is_alone: bool) -> tuple[str, str]:
     if profile.name == DEMO_NAME:
         return DEMO_KEY, "the demo"
-    for variable in (profile.key_variable, "PROVENANCE_KEY"):
-        if text := process.variable(variable):
-            return text.strip(), variable
-    path = key_file(profile.name)
+    if own := process.variable(profile.key_variable).strip():
+        return own, profile.key_variable
+    path, shared = key_file(profile.name), process.variable(SHARED_VARIABLE).strip()
+    # The variable names no profile, so it overrides a key file only if it can mean no other.
+    if shared and (not path.exists() or (is_alone and shared not in _other_keys(path))):
+        return shared, SHARED_VARIABLE
     if stored := stored_key(profile.name):
         return stored, str(path)
     raise NoKeyError(
@@ -48,13 +65,22 @@ def _look_for_key(profile: Profile) -> tuple[str, str]:
     )
 
 
+def _other_keys(path: Path) -> set[str]:
+    others = (other for other in path.parent.iterdir() if other != path and other.is_file())
+    return set(map(_read, others))
+
+
+def _read(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace").strip()
+
+
 def stored_key(name: str) -> str | None:
     path = key_file(name)
     if not path.exists():
         return None
     if os.name == "posix" and path.stat().st_mode & 0o077:
         raise ProvenanceError(f"others can read the key file. Run: chmod 600 {path}")
-    return path.read_text(encoding="utf-8-sig", errors="replace").strip()
+    return _read(path)
 
 
 def store_key(name: str, text: str) -> None:
@@ -74,3 +100,9 @@ def parse_key(text: str, profile: Profile, what: str) -> Key:
     if key is None:
         raise ProvenanceError(f"{what} is not one for {profile.generator}. Give {format.expected}.")
     return key
+
+
+def what_calibration_depends_on(profile: Profile, key: str) -> object:
+    """A folder goes by its own name, which is the same on every machine."""
+    models = [name and Path(name).name for name in (profile.model, profile.scorer_name)]
+    return parse_key(key, profile, "the key"), profile.generator, models

@@ -15,15 +15,15 @@ _SYNTHID = {
 
 def with_model_defaults(profile: Profile, config: dict[str, Any]) -> Profile:
     """The key is never taken from there."""
-    found = _renamed(config, _SAMPLING)
+    found = renamed(config, _SAMPLING)
     watermarking = config.get("watermarking_config")
     if isinstance(watermarking, dict) and profile.generator.startswith("transformers"):
         if profile.preset.scheme == "green":
-            found |= _renamed(watermarking, _GREEN_LIST)
+            found |= renamed(watermarking, _GREEN_LIST)
             if watermarking.get("seeding_scheme") == "selfhash":
                 profile = replace(profile, generator="transformers-selfhash")
         else:
-            found |= _renamed(watermarking, _SYNTHID)
+            found |= renamed(watermarking, _SYNTHID)
             if isinstance(length := watermarking.get("ngram_len"), int):
                 found["context-width"] = length - 1
     left_out = {
@@ -33,7 +33,7 @@ def with_model_defaults(profile: Profile, config: dict[str, Any]) -> Profile:
     return replace(profile, **checked_profile_values(left_out, origin))
 
 
-def _renamed(values: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+def renamed(values: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
     return {
         ours: values[theirs] for theirs, ours in names.items() if values.get(theirs) is not None
     }

@@ -11,7 +11,7 @@ class Patterns:
     """As in .gitignore: relative to the config file's folder, for the files below it."""
 
     def __init__(self, settings: Settings) -> None:
-        self._folder = Path(settings.file).parent
+        self._folder = Path(settings.file).parent.resolve()
         self.is_empty = not (settings.include or settings.exclude)
         if self.is_empty:
             return
@@ -27,7 +27,7 @@ class Patterns:
         """A relative path starts at `top`, and so do patterns if the config is elsewhere."""
         if self.is_empty:
             return False
-        full = Path(os.path.abspath(top / path))
+        full = Path(os.path.normpath(top / path))
         is_ours = self._folder.is_relative_to(top) or top.is_relative_to(self._folder)
         root = self._folder if is_ours and full.is_relative_to(self._folder) else top
         name = full.relative_to(root if full.is_relative_to(root) else full.anchor).as_posix()

@@ -9,14 +9,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from provenance.config.folders import config_folder
+from provenance.config.digests import CHECK_PATTERN
 from provenance.errors import ProvenanceError
 from provenance.schemes.presets import CONSTANTS, PRESETS, Preset
 
 FILE_NAME = "provenance.toml"
+SHARED_FILE_NAME = "pyproject.toml"
 NAME_PATTERN = r"(?a)\w[\w.-]{0,63}"
 NO_SCORER = "none"
-_EXAMPLE = """
+EXAMPLE = """
     [[watermark]]
     name = "assistant"
     generator = "vllm"
@@ -52,6 +53,8 @@ class Profile:
     sampling_table_seed: int | None = None
     sampling_table_size: int | None = None
     calibration: float | None = None
+    calibrated_for: str | None = None
+    key_check: str | None = None
 
     def given(self, *names: str) -> dict[str, Any]:
         """Those of these settings that have a value."""
@@ -160,53 +163,33 @@ _PROFILE_RULES = {
     "sampling-table-seed": _whole_number(0, 2**63 - 1),
     "sampling-table-size": _whole_number(1024, 2**24),
     "calibration": _number("a number from 1 to 1,000", lambda value: 1 <= value <= 1000),
+    "calibrated-for": _text("as `provenance calibrate` wrote it", CHECK_PATTERN),
+    "key-check": _text("as `provenance init` wrote it, and never the key", CHECK_PATTERN),
 }
 
 
-def load_settings(chosen: Path | None, *starts: Path) -> Settings:
-    """From the chosen file, else the nearest one above a start, else the user's own."""
-    if chosen:
-        if not chosen.exists():
-            raise ProvenanceError(f"{chosen} does not exist. Check the path given to --config.")
-        return parse_settings(read_table(chosen) or {}, chosen)
-    for path in config_candidates(*starts):
-        if path.is_file() and (table := read_table(path)) is not None:
-            return parse_settings(table, path)
-    raise NoProfileError(
-        "no watermark profile found. To try the tool, run `provenance demo`. "
-        f"To describe your assistant, run `provenance init` or write {FILE_NAME}:{_EXAMPLE}"
-    )
-
-
-def config_candidates(*starts: Path) -> list[Path]:
-    """Where settings are looked for, in order."""
-    absolute = [Path(os.path.abspath(start)) for start in starts]
-    folders = [folder for start in absolute for folder in (start, *start.parents)]
-    nearby = [folder / name for folder in folders for name in (FILE_NAME, "pyproject.toml")]
-    return [*nearby, config_folder() / FILE_NAME]
-
-
-def read_table(path: Path) -> dict[str, Any] | None:
-    """None for a pyproject.toml that says nothing about us."""
+def parse_table(content: bytes, path: Path) -> dict[str, Any] | None:
+    """None for a pyproject.toml that says nothing about us, which may be a template."""
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return our_table(tomllib.loads(content.decode("utf-8-sig")), path)
     except (ValueError, RecursionError) as error:
+        if path.name == SHARED_FILE_NAME and not re.search(rb"tool\W+provenance", content):
+            return None
         raise ProvenanceError(f"{path} is not valid TOML in UTF-8: {error}") from error
-    return our_table(table, path)
 
 
 def our_table(table: dict[str, Any], path: Path) -> dict[str, Any] | None:
     tools = table.get("tool")
     if isinstance(tools, dict) and isinstance(ours := tools.get("provenance"), dict):
         return ours
-    return None if path.name == "pyproject.toml" else table
+    return None if path.name == SHARED_FILE_NAME else table
 
 
 def parse_settings(table: Mapping[str, Any], path: Path) -> Settings:
     values = _checked(table, _TOP_RULES, path)
     profiles = tuple(parse_profile(item, path) for item in values.pop("watermark", []))
     if not profiles:
-        raise NoProfileError(f"{path} has no watermark profile. Add one:{_EXAMPLE}")
+        raise NoProfileError(f"{path} has no watermark profile. Add one:{EXAMPLE}")
     if len({profile.key_variable for profile in profiles}) < len(profiles):
         raise ProvenanceError(f"{path}: give each [[watermark]] a name of its own.")
     values |= {name: tuple(values.get(name, ())) for name in ("include", "exclude")}

@@ -48,15 +48,11 @@ def in_ci() -> bool:
     return os.environ.get("CI", "").lower() not in ("", "0", "false")
 
 
-def choose_measurer(setup: Setup, in_process: bool, scorers: Scorers | None = None) -> Measurer:
-    if not in_process and not in_ci():
-        try:
-            make_daemon_folder()
-            own_file(".log").touch(mode=0o600)
-        except OSError as error:
-            logging.getLogger(__name__).warning("going on without the daemon: %s", error)
-        else:
-            return DaemonClient(setup)
+def choose_measurer(
+    setup: Setup, in_process: bool, scorers: Scorers | None = None, caller: Caller = PATIENT
+) -> Measurer:
+    if not in_process and not in_ci() and reach_daemon(caller.checkpoint):
+        return DaemonClient(setup)
     from provenance.analysis.analyser import Analyser
 
     return Analyser(setup, scorers)
@@ -109,10 +105,31 @@ class DaemonClient:
             yield from _converse(connection, request, caller)
 
 
-def daemon_status() -> Message | None:
-    with suppress(*_LOST), _connect(own_file(".json"), PATIENT.checkpoint) as connection:
-        return list(_converse(connection, {"action": "status"}, PATIENT))[-1]["done"]
+def reach_daemon(checkpoint: Callable[[], object]) -> bool:
+    """Whether one answers, or can be started."""
+    try:
+        _connect_or_start(checkpoint).close()
+    except (OSError, ProvenanceError) as error:
+        logging.getLogger(__name__).warning("going on without the daemon: %s", error)
+        return False
+    return True
+
+
+def daemon_status(checkpoint: Callable[[], object] = PATIENT.checkpoint) -> Message | None:
+    with suppress(*_LOST), _connect(own_file(".json"), checkpoint) as connection:
+        caller = Caller(checkpoint=checkpoint)
+        return list(_converse(connection, {"action": "status"}, caller))[-1]["done"]
     return None
+
+
+def follow_up(work: Sequence[Any], checkpoint: Callable[[], object]) -> None:
+    """Returns once the daemon has taken it on."""
+    request = {"action": "follow_up", "work": work}
+    try:
+        with _connect_or_start(checkpoint) as connection:
+            list(_converse(connection, request, Caller(checkpoint=checkpoint)))
+    except _LOST as error:
+        raise _failure(_KEEPS_STOPPING) from error
 
 
 def stop_daemons() -> int:

@@ -58,6 +58,8 @@ class _Daemon:
         self._exit()
 
     def _is_idle(self) -> bool:
+        if self._service.follow_ups:
+            self._last_use = time.monotonic()
         return time.monotonic() - self._last_use > self._idle_seconds
 
     def _is_lost(self) -> bool:

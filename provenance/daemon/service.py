@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from provenance import __version__
 from provenance.analysis.scorers import Scorers
@@ -28,6 +28,8 @@ class Service:
         self._scorers = Scorers()
         self._turns = Turns()
         self._analyser = functools.lru_cache(_ANALYSERS_KEPT)(self._new_analyser)
+        self.follow_ups: set[str] = set()
+        """The records of those that are unfinished."""
 
     def answer(
         self, request: Message, reply: Callable[[Message], object], abandoned: threading.Event
@@ -35,8 +37,12 @@ class Service:
         """Replies as results come. The last reply has "done" or "error"."""
         try:
             if request["action"] == "status":
-                models = self._scorers.describe()
-                reply({"done": {"pid": os.getpid(), "version": __version__, "models": models}})
+                status = {"pid": os.getpid(), "version": __version__}
+                work = {"models": self._scorers.describe(), "follow_ups": list(self.follow_ups)}
+                reply({"done": status | work})
+                return
+            if request["action"] == "follow_up":
+                self._follow_up(request["work"], reply)
                 return
             priority = Priority(request["priority"])
             with self._turns.join(priority, abandoned) as checkpoint:
@@ -47,10 +53,26 @@ class Service:
         except Exception as error:
             reply({"error": describe(error)})
 
-    def _work(self, request: Message, caller: Caller, reply: Callable[[Message], object]) -> object:
-        models = (ModelFiles(name, Path(at)) for name, at in request["setup"]["folders"].items())
+    def _follow_up(self, row: list[Any], reply: Callable[[Message], object]) -> None:
+        """It goes on after its client has left."""
+        record, priority = row[0], Priority.FOLLOW_UP
+        self.follow_ups.add(record)
+        try:
+            reply({"done": None})
+            from provenance.daemon.follow_up import FollowUp  # After the reply: it is slow.
+
+            with self._turns.join(priority, threading.Event()) as checkpoint:
+                FollowUp(*row).finish(self._analyser_for, Caller(priority, checkpoint))
+        finally:
+            self.follow_ups.discard(record)
+
+    def _analyser_for(self, setup: Message) -> "Analyser":
+        models = (ModelFiles(name, Path(at)) for name, at in setup["folders"].items())
         on_disk = [files.identity(weights=True) for files in models]
-        analyser = self._analyser(json.dumps(request["setup"]), json.dumps(on_disk))
+        return self._analyser(json.dumps(setup), json.dumps(on_disk))
+
+    def _work(self, request: Message, caller: Caller, reply: Callable[[Message], object]) -> object:
+        analyser = self._analyser_for(request["setup"])
         match request["action"]:
             case "explain":
                 return analyser.explain(Excerpt(*request["excerpt"]), caller)

@@ -10,10 +10,10 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from provenance.analysis.addresses import slow_digest
 from provenance.analysis.scorers import Scorers
 from provenance.analysis.setup import model_folders
 from provenance.analysis.watermark import Watermark
+from provenance.config.digests import slow_digest
 from provenance.config.settings import Profile
 from provenance.evaluation.asking import Question, ask
 from provenance.evaluation.detectors import all_scores
@@ -79,7 +79,7 @@ class Experiment:
         )
         watermark = Watermark(profile, self._key, self._folders)
         questions = [ask(task, plan.way, lambda turns: self._writer.chat(turns)) for task in tasks]
-        writing = replace(watermark.profile, scorer=None, context_tokens=None, calibration=None)
+        writing = replace(watermark.profile, scorer=None, context_tokens=None)
         samples = self._journal(
             "samples",
             "task",

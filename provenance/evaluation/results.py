@@ -8,7 +8,7 @@ import numpy as np
 
 from provenance.evaluation.detectors import OURS, stated_threshold
 from provenance.evaluation.metrics import Scores, best_f1, detection_at, f1_at, share_of
-from provenance.jobs.verdicts import discovery_threshold
+from provenance.jobs.verdicts import discovery_step
 
 PEOPLE, OTHER_KEYS = "people's texts", "the same texts under other keys"
 _FEWEST_FOR_STRICT = 1000
@@ -81,7 +81,7 @@ def _figures(detector: str, positives: Scores, negatives: Scores, rate: float) -
         figures["tpr_at_own_threshold"] = share_of(positives >= threshold)._asdict()
         figures["fpr_at_own_threshold"] = share_of(negatives >= threshold)._asdict()
     if detector == OURS:  # Each as the only marked function of a small run.
-        flags = [p <= min(rate, discovery_threshold([p])) for p in 10**-positives]
+        flags = [p <= min(rate, discovery_step(1)) for p in 10**-positives]
         figures["tpr_watermarked"] = share_of(flags)._asdict()
     return figures
 

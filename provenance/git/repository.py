@@ -1,12 +1,15 @@
 """The questions we ask git, each named for its answer."""
 
+import functools
+import io
 import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import date
+from contextlib import ExitStack
+from datetime import datetime
 from pathlib import Path
-from typing import IO, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from provenance.errors import ProvenanceError
 from provenance.git.command import Git, GitError
@@ -29,6 +32,10 @@ class Entry(NamedTuple):
     path: str
     mode: str
     blob: str
+
+    @property
+    def exists(self) -> bool:
+        return self.mode != "000000"
 
     @property
     def is_file(self) -> bool:
@@ -54,7 +61,8 @@ class Repository(Git):
             raise ProvenanceError(f"{folder} is not a folder. Name a git repository.")
         ceiling = {"GIT_CEILING_DIRECTORIES": str(folder.resolve().parent)}
         super().__init__(folder, ceiling if is_whole else variables)
-        self._reader: Any = None
+        self.resources = ExitStack()
+        """Helper processes, which start when they are first needed."""
 
     def __enter__(self) -> Self:
         return self
@@ -63,43 +71,24 @@ class Repository(Git):
         self.close()
 
     def close(self) -> None:
-        """End the reader's process. Another starts if it is needed."""
-        if self._reader:
-            self._reader.communicate()
-            self._reader = None
+        """It can still be used: its helpers start again."""
+        self.resources.close()
 
-    def commits(self, revisions: Sequence[str], since: str | None = None) -> list[Commit]:
+    def commits(self, revisions: Sequence[str], since: datetime | None = None) -> list[Commit]:
         """Parents before their children, and otherwise in the order they were written."""
-        self.require_commits(revisions)
+        age_limit = [f"--max-age={max(int(since.timestamp()), 0)}"] if since else []
         lines = self.run(
             "rev-list", "--reverse", "--author-date-order", "--no-commit-header",
             "--encoding=UTF-8", "--format=%H%x00%P%x00%aN%x00%aE%x00%aI",
-            *([self._age_limit(since)] if since else []), "--end-of-options", *revisions, "--",
+            *age_limit, "--end-of-options", *revisions, "--",
         ).split("\n")  # fmt: skip
         rows = (line.split("\0") for line in lines if line)
         return [Commit(row[0], tuple(row[1].split()), *row[2:]) for row in rows]
 
-    def _age_limit(self, since: str) -> str:
-        # git takes a date that it cannot read for now, and a bare day at this time of day.
-        try:
-            if re.fullmatch(r"\d{4}-\d\d-\d\d", since):
-                return f"--since={date.fromisoformat(since)} 00:00:00"
-            self.run(
-                "config",
-                "--file",
-                os.devnull,
-                "--type=expiry-date",
-                f"--default={since}",
-                "--get",
-                "a.b",
-            )
-        except (GitError, ValueError) as error:
-            raise GitError(f"'{since}' is not a date. Give one such as 2025-06-01.") from error
-        return f"--since={since}"
-
-    def tips(self, revisions: Sequence[str]) -> list[str]:
+    def ends(self, revisions: Sequence[str]) -> tuple[list[str], list[str]]:
+        """The commits that a range names as its tips, and as its bases."""
         ids = self.run("rev-parse", "--revs-only", *revisions, "--").split()
-        return [id for id in ids if not id.startswith("^")]
+        return [id for id in ids if id[0] != "^"], [id[1:] for id in ids if id[0] == "^"]
 
     def newest(self, commits: Sequence[str]) -> str:
         return commits[0] if len(commits) == 1 else self.run("rev-list", "-1", *commits, "--")
@@ -108,6 +97,23 @@ class Repository(Git):
         """Of the working tree, or else the folder that was named."""
         return (self.folder / self.run("rev-parse", "--show-cdup")).resolve()
 
+    @functools.cached_property
+    def git_folder(self) -> Path:
+        """This worktree's."""
+        return Path(self.run("rev-parse", "--absolute-git-dir"))
+
+    @functools.cached_property
+    def common_folder(self) -> Path:
+        """The git folder that all worktrees share."""
+        return self.folder / self.run("rev-parse", "--git-common-dir")
+
+    @functools.cached_property
+    def index(self) -> dict[str, Entry]:
+        """By path from the top. Empty in a bare repository."""
+        listing = self.answer("ls-files", "-z", "--stage", "--full-name", ":/") or ""
+        records = (record.partition("\t") for record in listing.split("\0")[:-1])
+        return {path: Entry(path, *about.split()[:2]) for about, _, path in records}
+
     def require_commits(self, revisions: Sequence[str]) -> None:
         advice = "Run this in a repository, or name one with -C."
         try:
@@ -115,7 +121,7 @@ class Repository(Git):
             advice = "Name commits that exist, as a range such as main..HEAD."
             self.run("rev-list", "-0", "--end-of-options", *revisions, "--")
             # rev-list passes over a tree or a blob in silence.
-            if kinds := self._kinds(self.tips(revisions)) - {"commit"}:
+            if kinds := self._kinds(self.ends(revisions)[0]) - {"commit"}:
                 raise GitError(f"{' '.join(revisions)} names a {min(kinds)}.")
         except GitError as error:
             raise GitError(f"{error}\n{advice}") from error
@@ -145,27 +151,37 @@ class Repository(Git):
                 "diff-tree", "--stdin", "--always", "--root", "-c", *_RAW_DIFF, "--", *pathspecs,
                 stdin=ids,
             )  # fmt: skip
-            yield from zip(commits, _changes_by_commit(_fields(process.stdout)), strict=False)
+            yield from zip(commits, _changes_by_commit(fields(process.stdout)), strict=False)
             _, complaint = process.communicate()
             if process.returncode:
                 raise GitError(f"git: {complaint.decode(errors='replace').strip()}")
 
-    def staged_changes(self) -> list[Change]:
-        """The files in the index that differ from every parent of the commit to come."""
-        try:
-            parents = [self.run("rev-parse", "--verify", "HEAD")]
-        except GitError:  # No commit yet.
-            parents = [self.run("hash-object", "-t", "tree", os.devnull)]
+    def parents_to_be(self) -> list[str]:
+        """Those of the commit to come."""
+        head = self.answer("rev-parse", "--verify", "--quiet", "HEAD")
         if (merging := self.private_path("MERGE_HEAD")).exists():
-            parents += merging.read_text().split()
-        first, *others = (self.diff("diff-index", "--cached", parent) for parent in parents)
+            others = merging.read_text().split()
+        else:  # At pre-merge-commit, git names them only in the environment.
+            named = (
+                re.fullmatch("GITHEAD_([0-9a-f]+)", name, re.IGNORECASE) for name in os.environ
+            )
+            others = [
+                found[1] for found in named if found and self.answer("cat-file", "-t", found[1])
+            ]
+        return [head, *others] if head else []
+
+    def staged_changes(self, parents: Sequence[str]) -> list[Change]:
+        """The files in the index that differ from every parent."""
+        trees = parents or [self.run("hash-object", "-t", "tree", os.devnull)]
+        words = "diff-index", "--cached", "--ita-invisible-in-index"
+        first, *others = (self._diff(*words, tree) for tree in trees)
         return [
             Change(sum((other[path].before for other in others), change.before), change.after)
             for path, change in first.items()
             if all(path in other for other in others)
         ]
 
-    def diff(self, command: str, *arguments: str) -> dict[str, Change]:
+    def _diff(self, command: str, *arguments: str) -> dict[str, Change]:
         fields = self.run(command, *_RAW_DIFF, *arguments, "--").split("\0")[:-1]
         pairs = zip(fields[::2], fields[1::2], strict=True)
         return {path: _parse_change(record, path) for record, path in pairs}
@@ -177,13 +193,17 @@ class Repository(Git):
         return self.top() / set_by_others[-1] if any(set_by_others[-1:]) else None
 
     def hooks_folder(self) -> Path:
-        own = self.folder / self.run("rev-parse", "--git-common-dir") / "hooks"
-        return self.shared_hooks_folder() or own
+        return self.shared_hooks_folder() or self.common_folder / "hooks"
+
+    @functools.cached_property
+    def _reader(self) -> Any:
+        reader = self.start("cat-file", "--batch")
+        self.resources.callback(lambda: reader.communicate())
+        self.resources.callback(delattr, self, "_reader")
+        return reader
 
     def read(self, entry: Entry, most: int) -> bytes:
         """The content, cut off after the most bytes. GitPython's own reader fails on SHA-256."""
-        if self._reader is None:
-            self._reader = self.start("cat-file", "--batch")
         requests, replies = self._reader.stdin, self._reader.stdout
         requests.write(f"{entry.blob}\n".encode())
         requests.flush()
@@ -202,11 +222,11 @@ class Repository(Git):
         )
 
 
-def _fields(stream: IO[bytes]) -> Iterator[str]:
+def fields(stream: io.BufferedReader) -> Iterator[str]:
     rest = b""
-    while block := stream.read(_BLOCK):
-        *fields, rest = (rest + block).split(b"\0")
-        yield from map(os.fsdecode, fields)
+    while block := stream.read1(_BLOCK):
+        *complete, rest = (rest + block).split(b"\0")
+        yield from map(os.fsdecode, complete)
 
 
 def _changes_by_commit(fields: Iterator[str]) -> Iterable[list[Change]]:

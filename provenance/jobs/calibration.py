@@ -4,13 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from provenance.config.settings import Settings
 from provenance.evidence import Evidence
-from provenance.git.history import History
+from provenance.git.history import History, Range
 from provenance.git.repository import Repository
 from provenance.jobs.job import Job
 from provenance.jobs.measuring import Measuring
 from provenance.jobs.screening import after_screen
 from provenance.jobs.texts import Texts
+from provenance.jobs.walk import Walk
 from provenance.schemes.tails import binomial_tail
 from provenance.source.units import Unit
 
@@ -33,20 +35,24 @@ class Calibration(NamedTuple):
     """What p-values must be multiplied by. It is 1 unless the excess is more than chance."""
 
 
-def measure_history(repository: Repository, revisions: Sequence[str], job: Job) -> list[Evidence]:
+def measure_history(
+    repository: Repository, revisions: Sequence[str], job: Job, settings: Settings
+) -> list[Evidence]:
     """The first version of each function, since its others would count the same idioms again."""
-    history = History(repository, revisions)
-    with Texts() as texts:
+    walk = Walk(History(repository, Range(revisions)), job)
+    with Texts(walk.reread) as texts:
+        for version in walk.versions():
+            texts.keep(*version)
         firsts: dict[int | None, Unit] = {}
-        with job.stage("Reading commits", len(history.commits)) as advance:
-            for versions in history.walk():
-                for unit, excerpts in versions:
-                    if not (unit.is_nested or unit.addition or unit.lineage in firsts):
-                        firsts[unit.lineage] = texts.keep(unit, excerpts)
-                advance(1)
+        for unit in walk.changes.novelty.memory.units:
+            if not (unit.is_nested or unit.addition):
+                firsts.setdefault(unit.lineage, unit)
         # Fingerprints are as good as random, and the same in every run.
         chosen = set(sorted(firsts.values(), key=lambda unit: unit.fingerprint)[:MOST_FUNCTIONS])
-        measuring, groups = Measuring(job, texts), ([it] for it in firsts.values() if it in chosen)
+        measuring, groups = (
+            Measuring(job, texts, settings),
+            ([it] for it in firsts.values() if it in chosen),
+        )
         found = after_screen(measuring, groups) if job.may_screen else measuring.in_full(groups)
         return list(found.values())
 

@@ -1,9 +1,10 @@
 """From units to a report. `check`, `scan` and the hook differ only in how they find the units."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from provenance.config.settings import Settings
 from provenance.evidence import PATIENT, Evidence
 from provenance.findings import Finding, Ignored, Member, Past, Pool, Report, Verdict
 from provenance.jobs.job import Job
@@ -19,58 +20,132 @@ def examine(
     units: Sequence[Unit],
     texts: Texts,
     job: Job,
+    settings_of: Callable[[Unit], Settings],
     past_of: Callable[[Unit], Past | None] = lambda _: None,
     is_newly_ignored: Callable[[Unit], bool] = lambda _: False,
 ) -> Report:
-    rate = job.settings.false_alarm_rate
-    measuring = Measuring(job, texts)
-    examined: list[Unit] = []
-    ignored: defaultdict[object, list[Unit]] = defaultdict(list)
-    baselined = 0
-    for unit in units:
-        if unit.ignore_reason is not None and job.honours_ignores:
-            ignored[unit if unit.lineage is None else (unit.place.repository, unit.lineage)] += [
-                unit
-            ]
-        elif unit.fingerprint in job.baseline:
-            baselined += 1
-        else:
-            examined.append(unit)
-
-    measure = measure_for(units, measuring)
-    pools = groupings(examined)
-    evidence = measure(_in_order(examined, pools))
-    named = [(unit, evidence.get(name_of([unit]))) for unit in examined]
-    unexamined = [unit.place for unit, found in named if not found]
-    by_group = [(pool, [evidence.get(name_of(group)) for group in pool.groups]) for pool in pools]
-    finished = [(pool, list(filter(None, found))) for pool, found in by_group if all(found)]
-    judged, pooled = judge(
-        ((unit, found) for unit, found in named if found),
-        finished,
-        rate,
-        unfinished=len(unexamined) + len(pools) - len(finished),
+    """Each unit is tested under its own config, and one correction covers them all."""
+    in_time, late = _within(units, job.most_characters)
+    by_config: defaultdict[Settings, list[Unit]] = defaultdict(list)
+    for unit in in_time:
+        by_config[settings_of(unit)].append(unit)
+    shares = {
+        settings: _Share(own, Measuring(job, texts, settings), measure_for(in_time, job))
+        for settings, own in by_config.items()
+    }
+    measured = [pair for share in shares.values() for pair in share.measured]
+    finished = [pair for share in shares.values() for pair in share.finished_pools]
+    late += (unit for share in shares.values() for unit in share.late)
+    unfinished = len(late) + sum(len(share.pools) for share in shares.values()) - len(finished)
+    judged, pools = judge(
+        measured, finished, lambda it: settings_of(it).false_alarm_rate, unfinished
     )
 
-    wholes = _wholes([one for one in judged if one.unit.addition], measuring, measure)
-    if job.lists_all:
-        late = {it.unit for it in judged if it.unit.addition and _whole(it, wholes) is None}
-        unexamined += [one.unit.place for one in judged if one.unit in late]
-        judged = [one for one in judged if one.unit not in late]
-    findings = list(_findings(judged, wholes, measuring, rate, past_of))
-    findings.sort(key=lambda found: found.place.order)
+    findings: list[Finding] = []
+    for settings, share in shares.items():
+        own = [one for one in judged if len(shares) == 1 or settings_of(one.unit) == settings]
+        findings += share.findings(own, past_of, late)
+    by_place = {(unit.place, unit.fingerprint): unit for unit, _ in measured}
+    configs = shares or [job.configs.of(None) or Settings(())]
+    return Report(
+        sorted(findings, key=lambda found: found.place.order),
+        max(settings.false_alarm_rate for settings in configs),
+        [_with_pasts(pool, lambda it: past_of(by_place[it[:2]])) for pool in pools],
+        ignored=[it for share in shares.values() for it in share.ignored(is_newly_ignored)],
+        unexamined=[unit.place for unit in late],
+        baselined=sum(share.baselined for share in shares.values()),
+        loose_fingerprints={unit.fingerprint: unit.loose_fingerprint for unit in units},
+    )
 
-    by_place = {(unit.place, unit.fingerprint): unit for unit in examined}
-    pooled = [
-        _with_pasts(pool, lambda it: past_of(by_place[it[:2]])) if pool.verdict.is_flag else pool
-        for pool in pooled
-    ]
 
-    silenced = measure([[unit] for versions in ignored.values() for unit in versions])
-    notes = [
-        _ignored(versions, silenced, rate, is_newly_ignored(versions[-1]))
-        for versions in ignored.values()
-    ]
-    return Report(findings, rate, pooled, ignored=notes, unexamined=unexamined, baselined=baselined)
+class _Share:
+    """The units that one config applies to, and their evidence."""
+
+    def __init__(self, units: list[Unit], measuring: Measuring, measure: Measure) -> None:
+        job, examined = measuring.job, []
+        self._measuring, self._measure = measuring, measure
+        self._rate = measuring.settings.false_alarm_rate
+        self._ignored: defaultdict[object, list[Unit]] = defaultdict(list)
+        self.baselined = 0
+        for unit in units:
+            if unit.ignore_reason is not None and job.honours_ignores:
+                self._ignored[unit.function].append(unit)
+            elif job.accepts(unit):
+                self.baselined += 1
+            else:
+                examined.append(unit)
+
+        self.pools = groupings(examined)
+        evidence = measure(measuring, _in_order(examined, self.pools))
+        named = [(unit, evidence.get(name_of([unit]))) for unit in examined]
+        self.measured = [(unit, found) for unit, found in named if found]
+        self.late = [unit for unit, found in named if not found]
+        by_group = (
+            (it, [evidence.get(name_of(group)) for group in it.groups]) for it in self.pools
+        )
+        self.finished_pools = [
+            (it, list(filter(None, found))) for it, found in by_group if all(found)
+        ]
+
+    def findings(
+        self, judged: list[Judged], past_of: Callable[[Unit], Past | None], late: list[Unit]
+    ) -> Iterator[Finding]:
+        """An edit that is to be listed, and whose function was not tested in time, joins `late`."""
+        wholes = self._wholes([one for one in judged if one.unit.addition])
+        for one in judged:
+            whole = wholes.get(name_of([one.unit], whole=True)) if one.unit.addition else None
+            if one.unit.addition and not whole and self._measuring.job.lists_all:
+                late.append(one.unit)
+                continue
+            if one.verdict == Verdict.TOO_SHORT and whole and whole.least_p <= self._rate:
+                one = one._replace(
+                    verdict=Verdict.NOT_DETECTED
+                )  # It is the edit that is too short.
+            if one.verdict == Verdict.TOO_SHORT and not one.unit.place.is_function:
+                continue  # Nobody needs a line about each lone import.
+            past = past_of(one.unit)
+            yield one.finding(whole)._replace(
+                past=past and past._replace(versions=one.versions),
+                excerpt=self._measuring.texts.of(one.unit).whole if one.verdict.is_flag else None,
+                settings=self._measuring.settings,
+            )
+
+    def ignored(self, is_new: Callable[[Unit], bool]) -> Iterator[Ignored]:
+        groups = [[unit] for versions in self._ignored.values() for unit in versions]
+        evidence = self._measure(self._measuring, groups)
+        for versions in self._ignored.values():
+            found = [evidence.get(name_of([unit])) for unit in versions]
+            first, last = versions[0], versions[-1]
+            # An edit says nothing about the lines that the comment may be there for.
+            is_stale = not first.addition and all(it and it.p_value > self._rate for it in found)
+            yield Ignored(last.place, first.ignore_reason or "", is_stale, is_new(last))
+
+    def _wholes(self, edits: list[Judged]) -> dict[str, Evidence]:
+        """An edit's verdict rests on its added lines. Its whole function is tested to be shown."""
+        measuring, job = self._measuring, self._measuring.job
+        flagged = [[one.unit] for one in edits if one.verdict.is_flag]
+        others = [one for one in edits if not one.verdict.is_flag]
+        # A flag is worth running over the hook's time for.
+        patient = replace(job, caller=job.caller._replace(checkpoint=PATIENT.checkpoint))
+        wholes = replace(measuring, job=patient).in_full(flagged, whole=True)
+        if job.lists_all:
+            return self._measure(measuring, [[one.unit] for one in others], whole=True) | wholes
+        short = [[one.unit] for one in others if one.verdict == Verdict.TOO_SHORT]
+        return measuring.roughly(short, whole=True) | wholes  # Only their lengths count.
+
+
+def _within(units: Iterable[Unit], characters: int | None) -> tuple[list[Unit], list[Unit]]:
+    """Those that fit in this many characters, and the rest."""
+    if characters is None:
+        return list(units), []
+    fitting, rest = [], []
+    for unit in units:
+        if unit.characters <= characters:
+            fitting.append(unit)
+            characters -= unit.characters
+        else:
+            rest.append(unit)
+    return fitting, rest
 
 
 def _in_order(units: list[Unit], pools: list[Grouping]) -> Iterator[Group]:
@@ -81,53 +156,7 @@ def _in_order(units: list[Unit], pools: list[Grouping]) -> Iterator[Group]:
     return iter(sorted(groups, key=lambda group: ranks[id(group[-1])]))
 
 
-def _wholes(edits: list[Judged], measuring: Measuring, measure: Measure) -> dict[str, Evidence]:
-    """An edit's verdict rests on its added lines. Its whole function is tested to be shown."""
-    job = measuring.job
-    flagged = [[one.unit] for one in edits if one.verdict.is_flag]
-    others = [one for one in edits if not one.verdict.is_flag]
-    # A flag is worth running over the hook's time for.
-    patient = replace(job, caller=job.caller._replace(checkpoint=PATIENT.checkpoint))
-    wholes = replace(measuring, job=patient).in_full(flagged, whole=True)
-    if job.lists_all:
-        return measure([[one.unit] for one in others], whole=True) | wholes
-    short = [[one.unit] for one in others if one.verdict == Verdict.TOO_SHORT]
-    return measuring.roughly(short, whole=True) | wholes  # Only their lengths count.
-
-
-def _whole(edit: Judged, wholes: dict[str, Evidence]) -> Evidence | None:
-    return wholes.get(name_of([edit.unit], whole=True))
-
-
-def _findings(
-    judged: list[Judged],
-    wholes: dict[str, Evidence],
-    measuring: Measuring,
-    rate: float,
-    past_of: Callable[[Unit], Past | None],
-) -> Iterator[Finding]:
-    for one in judged:
-        whole = _whole(one, wholes) if one.unit.addition else None
-        if one.verdict == Verdict.TOO_SHORT and whole and whole.least_p <= rate:
-            one = one._replace(verdict=Verdict.NOT_DETECTED)  # It is the edit that is too short.
-        if one.verdict == Verdict.TOO_SHORT and not one.unit.place.is_function:
-            continue  # Nobody needs a line about each lone import.
-        past = past_of(one.unit)
-        yield one.finding(whole)._replace(
-            past=past and past._replace(versions=one.versions),
-            excerpt=measuring.texts.of(one.unit).whole if one.verdict.is_flag else None,
-        )
-
-
 def _with_pasts(pool: Pool, pasts: Callable[[Member], Past | None]) -> Pool:
+    if not pool.verdict.is_flag:
+        return pool
     return pool._replace(members=[member._replace(past=pasts(member)) for member in pool.members])
-
-
-def _ignored(
-    versions: list[Unit], evidence: dict[str, Evidence], rate: float, is_new: bool
-) -> Ignored:
-    found = [evidence.get(name_of([unit])) for unit in versions]
-    # An edit says nothing about the lines that the comment may be there for.
-    is_stale = not versions[0].addition and all(one and one.p_value > rate for one in found)
-    place = versions[-1].place
-    return Ignored(place, versions[0].ignore_reason or "", is_stale, is_new)

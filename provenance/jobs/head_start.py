@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Self
 
+from provenance.config.settings import Settings
 from provenance.jobs.job import Job
 from provenance.jobs.measuring import Measuring
 from provenance.jobs.progress import OutOfTimeError, no_progress
@@ -20,10 +21,10 @@ class HeadStart:
     def __init__(self, texts: Texts, job: Job) -> None:
         self._job, self._is_over = job, threading.Event()
         caller = job.caller._replace(checkpoint=self._checkpoint)
-        self._measuring = Measuring(replace(job, stage=no_progress, caller=caller), texts)
+        self._quiet_job, self._texts = replace(job, stage=no_progress, caller=caller), texts
         self._thread = ThreadPoolExecutor(1)
         self._work: list[Future[None]] = []
-        self._waiting: list[Unit] = []
+        self._waiting: dict[Unit, Settings] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -34,22 +35,25 @@ class HeadStart:
         for work in self._work if failure is None else ():
             work.result()
 
-    def offer(self, choose: Callable[[], list[Unit]]) -> None:
-        """`choose` gives units that are sure to be examined. It is called in another thread."""
-        if self._job.use_cache and self._job.settings.has_scorer:
-            self._work.append(self._thread.submit(self._measure, choose))
+    def offer(self, units: list[Unit], settings_of: Callable[[Unit], Settings]) -> None:
+        """Units that are sure to be examined."""
+        job = self._job
+        self._waiting |= {unit: settings_of(unit) for unit in units if not job.accepts(unit)}
+        # Until then, it is not known whether the run is screened.
+        if job.use_cache and job.most_characters is None and is_bulk(self._waiting):
+            self._work.append(self._thread.submit(self._measure, self._waiting))
+            self._waiting = {}
 
-    def _measure(self, choose: Callable[[], list[Unit]]) -> None:
-        if self._is_over.is_set():
-            return
-        self._waiting += choose()
-        if is_bulk(self._waiting):  # Until then, it is not known whether the run is screened.
-            units, self._waiting = self._waiting, []
-            try:
-                measure_for(units, self._measuring)([unit] for unit in units)
-            except Exception:
-                self._is_over.set()
-                raise
+    def _measure(self, units: dict[Unit, Settings]) -> None:
+        measure = measure_for(units, self._job)
+        try:
+            for settings in set(units.values()):
+                if settings.has_scorer and not self._is_over.is_set():
+                    own = ([unit] for unit in units if units[unit] == settings)
+                    measure(Measuring(self._quiet_job, self._texts, settings), own)
+        except Exception:
+            self._is_over.set()
+            raise
 
     def _checkpoint(self) -> None:
         self._job.caller.checkpoint()

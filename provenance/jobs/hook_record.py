@@ -1,4 +1,8 @@
-"""The hook's last result, kept in the git folder since editors hide a passing hook's output."""
+"""The hook's results, kept in the git folder.
+
+The last one is for the editor, which hides a passing hook's output. One that the daemon finishes
+after its commit also waits, in a file of its own, to be shown at the next.
+"""
 
 import json
 from datetime import UTC, datetime
@@ -17,7 +21,7 @@ class HookRecord(NamedTuple):
     complete: bool
 
 
-def write_record(path: Path, text: str, flagged: int, complete: bool) -> None:
+def write_record(path: Path, text: str, flagged: int = 0, complete: bool = False) -> None:
     record = HookRecord(datetime.now(UTC).isoformat(), text, flagged, complete)
     write_privately(path, json.dumps(record._asdict()))
 

@@ -1,20 +1,25 @@
 """How to examine, whatever the code comes from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from provenance.baseline import Entry
-from provenance.config.patterns import Patterns
+from provenance.cache import Cache
+from provenance.config.folders import cache_folder
+from provenance.config.lookup import Configs
 from provenance.config.settings import Settings
 from provenance.evidence import PATIENT, Caller, Measurer
 from provenance.jobs.progress import Stage, no_progress
+from provenance.source.units import Unit
 
 
 @dataclass(frozen=True)
 class Job:
-    measurer: Measurer
-    settings: Settings
+    configs: Configs
+    measurer: Callable[[Settings], Measurer]
+    """Gives the same one each time. It raises an error if a key or a model is missing."""
     stage: Stage = no_progress
     caller: Caller = PATIENT
     may_screen: bool = True
@@ -24,7 +29,19 @@ class Job:
     use_cache: bool = True
     workers: int = 1
     baseline: Mapping[str, Entry] = field(default_factory=dict)
+    baseline_folder: Path = Path()
+    """Where the paths in the baseline start."""
+    reading_seconds: float | None = None
+    most_characters: int | None = None
+    """For the hook: what is beyond these limits is reported as out of time."""
 
     @cached_property
-    def patterns(self) -> Patterns:
-        return Patterns(self.settings)
+    def cache(self) -> Cache:
+        return Cache(cache_folder() if self.use_cache else None)
+
+    def accepts(self, unit: Unit) -> bool:
+        return unit.fingerprint in self.baseline or unit.loose_fingerprint in self._loosely_accepted
+
+    @cached_property
+    def _loosely_accepted(self) -> set[str]:
+        return {entry.loose_fingerprint for entry in self.baseline.values()} - {""}

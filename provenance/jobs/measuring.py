@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from provenance.evidence import Evidence, subject_name
+from provenance.config.settings import Settings
+from provenance.evidence import CONTEXT_CHARACTERS, Evidence, subject_name
 from provenance.flow import chunks
 from provenance.jobs.job import Job
 from provenance.jobs.progress import OutOfTimeError
@@ -26,6 +27,7 @@ class Measuring:
 
     job: Job
     texts: Texts
+    settings: Settings
 
     def roughly(self, groups: Iterable[Group], whole: bool = False) -> dict[str, Evidence]:
         return self._all(groups, whole, screen=True)
@@ -37,7 +39,8 @@ class Measuring:
         job, named = self.job, {name_of(group, whole): group for group in groups}
         results: dict[str, Evidence] = {}
         with suppress(OutOfTimeError):
-            recalled = job.measurer.recall(list(named), job.caller, screen) if named else []
+            measurer = job.measurer(self.settings)
+            recalled = measurer.recall(list(named), job.caller, screen) if named else []
             results |= {name: found for name, found in zip(named, recalled, strict=True) if found}
             sizes = {name: _size(group) for name, group in named.items() if name not in results}
             with job.stage("Screening" if screen else "Scoring", sum(sizes.values())) as advance:
@@ -45,12 +48,13 @@ class Measuring:
                     units = {unit for name in chunk for unit in named[name]}
                     texts = {unit: self.texts.of(unit)[whole] for unit in units}
                     subjects = [[texts[unit] for unit in named[name]] for name in chunk]
-                    for index, evidence in job.measurer.measure(subjects, job.caller, screen):
+                    for index, evidence in measurer.measure(subjects, job.caller, screen):
                         results[chunk[index]] = evidence
                         advance(sizes[chunk[index]])
         return results
 
 
 def _size(group: Group) -> int:
-    """A pool needs no pass of the model of its own."""
-    return sum(unit.characters for unit in group) // (1 if len(group) == 1 else 4) + 1
+    """With the text above each. A pool needs no pass of the model of its own."""
+    characters = sum(unit.characters + CONTEXT_CHARACTERS // 8 for unit in group)
+    return characters // (1 if len(group) == 1 else 4)

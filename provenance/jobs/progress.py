@@ -1,5 +1,6 @@
 """How a job tells of its progress."""
 
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
@@ -14,3 +15,14 @@ def no_progress(title: str, total: int) -> AbstractContextManager[Advance]:
 
 class OutOfTimeError(Exception):
     """Raised by a caller's checkpoint to settle for the results so far."""
+
+
+def until(seconds: float) -> Callable[[], None]:
+    """A checkpoint that allows this long from now."""
+    deadline = time.monotonic() + seconds
+
+    def checkpoint() -> None:
+        if time.monotonic() > deadline:
+            raise OutOfTimeError
+
+    return checkpoint

@@ -4,61 +4,59 @@ import hashlib
 import json
 from typing import Any
 
-from provenance.cache import Cache
-from provenance.git.history import History, Memory, Sighting
+from provenance.cache import Cache, address
+from provenance.git.history import History
+from provenance.git.novelty import Memory
 from provenance.identity import code_digest
+from provenance.jobs.changes import Changes
 from provenance.source.edits import Addition
+from provenance.source.names import IN_LFS
 from provenance.source.units import Place, Unit
 
 _FEWEST_COMMITS = 20
 
 
-def resume(history: History, cache: Cache) -> None:
+def resume(history: History, changes: Changes, cache: Cache) -> None:
     if len(history.commits) < _FEWEST_COMMITS:
         return
-    for stored in cache.unseal([_secret(history)]).values():
+    for stored in cache.get_bulk([_address(history)]).values():
         saved = json.loads(stored)
-        if saved["commits"] == _digest(history, saved["walked"]):
-            history.memory = _memory(saved)
+        paths = saved["watermarks"]
+        is_same_scope = all(changes.scope.watermarks_of(path) == paths[path] for path in paths)
+        if is_same_scope and saved["commits"] == _digest(history, saved["walked"]):
+            changes.novelty.memory = _memory(saved)
 
 
-def save(history: History, cache: Cache) -> None:
-    if len(history.commits) < _FEWEST_COMMITS:
+def save(history: History, changes: Changes, cache: Cache) -> None:
+    memory = changes.novelty.memory
+    may_read_more_later = changes.ran_out_of_time or IN_LFS in memory.skipped.values()
+    if len(history.commits) < _FEWEST_COMMITS or may_read_more_later:
         return
-    memory = history.memory
-    saved = {
+    saved = vars(memory) | {
         "commits": _digest(history, memory.walked),
-        "walked": memory.walked,
-        "units": memory.units,
-        "seen": list(memory.seen),
         "lineages": list(memory.lineages.items()),
         "ignore_reasons": list(memory.ignore_reasons.items()),
-        "ignored_in_base": list(memory.ignored_in_base),
-        "skipped": memory.skipped,
-        "sightings": list(memory.sightings.items()),
     }
-    cache.seal({_secret(history): json.dumps(saved).encode()})
+    cache.put_bulk({_address(history): json.dumps(saved, default=list).encode()})
 
 
 def _memory(saved: dict[str, Any]) -> Memory:
     return Memory(
         saved["walked"],
         [Unit(Place(*row[0]), row[1] and Addition(*row[1]), *row[2:]) for row in saved["units"]],
-        set(saved["seen"]),
+        set(map(tuple, saved["seen"])),
         {tuple(key): lineage for key, lineage in saved["lineages"]},
         dict(saved["ignore_reasons"]),
         set(saved["ignored_in_base"]),
         saved["skipped"],
-        {
-            tuple(key): [Sighting(Place(*row[0]), *row[1:]) for row in rows]
-            for key, rows in saved["sightings"]
-        },
+        saved["watermarks"],
+        set(saved["changed"]),
     )
 
 
-def _secret(history: History) -> bytes:
-    where = history.repository.run("rev-parse", "--absolute-git-dir")
-    return json.dumps([code_digest(), where, history.commits[0].id, history.bases]).encode()
+def _address(history: History) -> bytes:
+    where = str(history.repository.git_folder)
+    return address(json.dumps([code_digest(), where, history.commits[0].id, history.bases]))
 
 
 def _digest(history: History, count: int) -> str:

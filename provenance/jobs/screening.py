@@ -1,9 +1,9 @@
 """Which groups of a bulk run get the full test. What is dismissed keeps the screen's evidence."""
 
-import functools
 from collections.abc import Callable, Iterable, Mapping
 
 from provenance.evidence import LEAST_ROUGH_P_IN_RATES, Evidence
+from provenance.jobs.job import Job
 from provenance.jobs.measuring import Group, Measuring, name_of
 from provenance.source.units import Unit
 
@@ -18,9 +18,8 @@ def is_bulk(units: Iterable[Unit]) -> bool:
     return sum(unit.characters for unit in units) > BULK_CHARACTERS
 
 
-def measure_for(run: Iterable[Unit], measuring: Measuring) -> Measure:
-    is_screened = measuring.job.may_screen and is_bulk(run)
-    return functools.partial(after_screen, measuring) if is_screened else measuring.in_full
+def measure_for(run: Iterable[Unit], job: Job) -> Measure:
+    return after_screen if job.may_screen and is_bulk(run) else Measuring.in_full
 
 
 def after_screen(
@@ -31,8 +30,8 @@ def after_screen(
     rough = measuring.roughly(named.values(), whole)
     passed = {name: named[name] for name in named if name in rough and not rough[name].screened}
     found: dict[str, Evidence] = {}
-    if measuring.job.settings.has_scorer and len(rough) == len(named):
-        floor = LEAST_ROUGH_P_IN_RATES * measuring.job.settings.false_alarm_rate
+    if measuring.settings.has_scorer and len(rough) == len(named):
+        floor = LEAST_ROUGH_P_IN_RATES * measuring.settings.false_alarm_rate
         halves = _halves(passed, rough, floor, whole)
         found = measuring.in_full((halves.get(name, it) for name, it in passed.items()), whole)
         for name, half in halves.items():

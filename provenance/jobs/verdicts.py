@@ -1,7 +1,8 @@
 """Verdicts, and the correction for the number of tests in a run."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from provenance.evidence import Evidence
@@ -9,8 +10,9 @@ from provenance.findings import Finding, Member, Pool, Verdict
 from provenance.jobs.pools import Grouping
 from provenance.source.units import Unit
 
-FALSE_DISCOVERY_RATE = 0.01
-FEWEST_TESTS = 100
+FALSE_DISCOVERY_RATE = 0.008
+"""We promise 1%. The rest is room for tests that are not independent, as pools are not."""
+FEWEST_TESTS = 80
 _CLEARLY_BETTER = 20
 
 
@@ -40,92 +42,139 @@ class Judged(NamedTuple):
         )
 
 
+class _Pooled(NamedTuple):
+    pool: Pool
+    units: list[Unit]
+
+
 def judge(
     measured: Iterable[tuple[Unit, Evidence]],
     groupings: Iterable[tuple[Grouping, Sequence[Evidence]]],
-    rate: float,
+    rate_of: Callable[[Unit], float],
     unfinished: int = 0,
 ) -> tuple[list[Judged], list[Pool]]:
     """Versions come oldest first. Tests that are unfinished still count in the correction."""
     lineages: defaultdict[object, list[tuple[Unit, Evidence]]] = defaultdict(list)
-    long_enough = set()
-    for index, (unit, evidence) in enumerate(measured):
-        key = index if unit.lineage is None else (unit.place.repository, unit.lineage)
-        lineages[key].append((unit, evidence))
-        if evidence.least_p < 1:
-            long_enough.add(unit.digest)
+    own: dict[Unit, Evidence] = {}
+    for unit, evidence in measured:
+        lineages[unit.function].append((unit, evidence))
+        own[unit] = evidence
 
-    judged, tried = [], []
+    settled, flagged = [], []
     for versions in lineages.values():
-        if usable := [pair for pair in versions if pair[1].least_p <= rate]:
-            tried.append([(unit, evidence.paid_for(len(usable))) for unit, evidence in usable])
+        usable = [(unit, it) for unit, it in versions if it.least_p <= rate_of(unit)]
+        paid = [(unit, evidence.paid_for(len(usable))) for unit, evidence in usable]
+        if flags := [(unit, it) for unit, it in paid if it.p_value <= rate_of(unit)]:
+            flagged.append([Judged(*pair, Verdict.POSSIBLE, len(paid)) for pair in flags])
+        elif paid:
+            settled.append(Judged(*paid[0], Verdict.NOT_DETECTED, len(paid)))
         else:
             unit, evidence = versions[0]
-            judged.append(Judged(unit, evidence._replace(p_value=1.0), Verdict.TOO_SHORT, 1))
-    pools = [pool for pair in groupings if (pool := _pool(*pair, long_enough, rate))]
+            settled.append(Judged(unit, evidence._replace(p_value=1.0), Verdict.TOO_SHORT, 1))
+    pools = [pool for pair in groupings if (pool := _pool(*pair, own, rate_of))]
+    untested = sum(one.verdict == Verdict.TOO_SHORT for one in settled)
+    step = discovery_step(len(lineages) - untested + len(pools) + unfinished)
 
-    p_values = [min(evidence.p_value for _, evidence in versions) for versions in tried]
-    p_values += [pool.evidence.p_value for pool in pools] + [1.0] * unfinished
-    bar = min(rate, discovery_threshold(p_values))
-    verdicts = list(Verdict)
-
-    def verdict(evidence: Evidence) -> Verdict:
-        return verdicts[(evidence.p_value > bar) + (evidence.p_value > rate)]
-
-    for versions in tried:
-        # A flag goes to the first version that earns it, not to whoever edited it later.
-        unit, evidence = min(versions, key=lambda pair: verdicts.index(verdict(pair[1])))
-        judged.append(Judged(unit, evidence, verdict(evidence), len(versions)))
-    flags = {one.unit.fingerprint: one for one in judged if one.verdict.is_flag}
-    pools = [_with_verdict(pool, verdict(pool.evidence), flags) for pool in pools]
-    return _once_each(judged), pools
+    # Benjamini-Hochberg, with the findings that are shown as its discoveries. One marked function
+    # also marks its file and its commit, and counting those would let in three times the errors.
+    discoveries = len(flagged) + len(pools)
+    while True:
+        chosen = [_first_to_earn(versions, discoveries * step) for versions in flagged]
+        functions = _once_each(chosen)
+        pooled = _judged_pools(pools, chosen, own, discoveries * step)
+        shown = [it.verdict for it in functions] + [
+            it.verdict for it in pooled if not it.is_explained
+        ]
+        if (count := shown.count(Verdict.WATERMARKED)) >= discoveries:
+            return settled + functions, pooled
+        discoveries = count
 
 
-def discovery_threshold(p_values: Sequence[float]) -> float:
-    """The largest p-value that survives Benjamini-Hochberg."""
-    step = FALSE_DISCOVERY_RATE / max(len(p_values), FEWEST_TESTS)
-    ranks = [rank for rank, p in enumerate(sorted(p_values), start=1) if p <= rank * step]
-    return max(ranks, default=0) * step
+def discovery_step(tests: int) -> float:
+    """With n `watermarked` findings in a run, each has a p-value of at most n times this."""
+    return FALSE_DISCOVERY_RATE / max(tests, FEWEST_TESTS)
+
+
+def _first_to_earn(versions: list[Judged], bar: float) -> Judged:
+    """A flag goes to the first version that earns it, not to whoever edited it later."""
+    sure = (
+        it._replace(verdict=Verdict.WATERMARKED) for it in versions if it.evidence.p_value <= bar
+    )
+    return next(sure, versions[0])
 
 
 def _pool(
-    grouping: Grouping, by_group: Sequence[Evidence], long_enough: set[str], rate: float
-) -> Pool | None:
+    grouping: Grouping,
+    by_group: Sequence[Evidence],
+    own: Mapping[Unit, Evidence],
+    rate_of: Callable[[Unit], float],
+) -> _Pooled | None:
+    rate = rate_of(grouping.groups[0][0])
     usable = [evidence for evidence in by_group if evidence.least_p <= rate]
-    units = [unit for group in grouping.groups for unit in group if unit.digest in long_enough]
+    units = [it for group in grouping.groups for it in group if it in own and own[it].least_p < 1]
     if len(units) < 2 or not usable:
         return None
     best = min(usable, key=lambda evidence: evidence.p_value).paid_for(len(usable))
-    tokens = sum(evidence.tokens for evidence in usable)
-    members = [Member(unit.place, unit.fingerprint, unit.added_lines()) for unit in units]
-    return Pool(members, best._replace(tokens=tokens), commit=grouping.commit)
+    evidence = best._replace(tokens=sum(evidence.tokens for evidence in usable))
+    members = [Member(it.place, it.fingerprint, it.added_lines(), own[it].p_value) for it in units]
+    verdict = Verdict.POSSIBLE if best.p_value <= rate else Verdict.NOT_DETECTED
+    return _Pooled(Pool(members, evidence, verdict, grouping.commit), units)
 
 
-def _with_verdict(pool: Pool, verdict: Verdict, flags: dict[str, Judged]) -> Pool:
-    own = (flags[member.fingerprint] for member in pool.members if member.fingerprint in flags)
-    is_explained = any(
-        one.verdict in (verdict, Verdict.WATERMARKED)
-        and one.evidence.p_value <= pool.evidence.p_value * _CLEARLY_BETTER
-        for one in own
-    )
-    return pool._replace(verdict=verdict, is_explained=is_explained)
+def _judged_pools(
+    pools: list[_Pooled], flags: list[Judged], own: Mapping[Unit, Evidence], bar: float
+) -> list[Pool]:
+    """Small pools go first, so that a finding names as little code as it can."""
+    by_function = {one.unit.function: one for one in flags}
+    shown_with: defaultdict[Unit, list[int]] = defaultdict(list)
+    judged = [pool for pool, _ in pools]
+    flagged = (number for number, pool in enumerate(judged) if pool.verdict.is_flag)
+    for number in sorted(flagged, key=lambda it: (len(pools[it].units), not judged[it].commit)):
+        pool, units = pools[number]
+        if pool.evidence.p_value <= bar:
+            pool = pool._replace(verdict=Verdict.WATERMARKED)
+        alone = {
+            unit: (one.verdict, own[unit].p_value)
+            for unit in units
+            if (one := by_function.get(unit.function))
+            and (one.unit == unit or own[unit].p_value <= one.evidence.p_value * _CLEARLY_BETTER)
+        }
+        overlaps = Counter(other for unit in units for other in shown_with[unit])
+        inner = [it for it, shared in overlaps.items() if 2 * shared >= len(pools[it].units)]
+        told = [
+            *alone.values(),
+            *((judged[it].verdict, judged[it].evidence.p_value) for it in inner),
+        ]
+        is_covered = all(unit in alone or set(inner) & set(shown_with[unit]) for unit in units)
+        is_explained = any(
+            verdict in (pool.verdict, Verdict.WATERMARKED) for verdict, _ in told
+        ) and (
+            is_covered or math.prod(p for _, p in told) <= pool.evidence.p_value * _CLEARLY_BETTER
+        )
+        judged[number] = pool._replace(is_explained=is_explained)
+        for unit in () if is_explained else units:
+            shown_with[unit].append(number)
+    return judged
 
 
-def _once_each(judged: list[Judged]) -> list[Judged]:
+def _once_each(flags: list[Judged]) -> list[Judged]:
     """Where a function and one nested in it are both flagged, only one is reported."""
     by_file: defaultdict[object, list[Judged]] = defaultdict(list)
-    for one in judged:
-        if one.verdict.is_flag:
-            place = one.unit.place
-            by_file[place.repository, place.path, place.cell, one.unit.commit].append(one)
+    for one in flags:
+        place = one.unit.place
+        by_file[place.repository, place.path, place.cell, one.unit.commit].append(one)
     dropped: set[Unit] = set()
-    for flags in by_file.values():
-        around: list[Judged] = []
-        for inner in sorted(flags, key=lambda one: one.unit.place.start_line):
-            around = [it for it in around if it.unit.place.end_line >= inner.unit.place.start_line]
-            if around and inner.evidence.p_value * _CLEARLY_BETTER >= around[-1].evidence.p_value:
-                dropped.add(inner.unit)
-            else:
-                dropped.update(outer.unit for outer in around)
-                around = [inner]
-    return [one for one in judged if not (one.verdict.is_flag and one.unit in dropped)]
+    for own in by_file.values():
+        outer = None
+        for one in sorted(own, key=lambda one: one.unit.place.start_line):
+            if outer and outer.unit.place.end_line >= one.unit.place.start_line:
+                is_surer = (one.verdict, outer.verdict) == (Verdict.WATERMARKED, Verdict.POSSIBLE)
+                if (
+                    not is_surer
+                    and one.evidence.p_value * _CLEARLY_BETTER >= outer.evidence.p_value
+                ):
+                    dropped.add(one.unit)
+                    continue
+                dropped.add(outer.unit)
+            outer = one
+    return [one for one in flags if one.unit not in dropped]

@@ -7,13 +7,18 @@ from typing import NamedTuple
 
 from provenance.analysis.setup import Setup
 from provenance.analysis.watermark import Watermark
-from provenance.config.keys import DEMO_KEY, locate_key, parse_key
-from provenance.config.settings import Profile
+from provenance.config.digests import check_value
+from provenance.config.keys import DEMO_KEY, DEMO_NAME, locate_key, parse_key
+from provenance.config.settings import Profile, Settings
 from provenance.daemon.client import DaemonClient, daemon_status
 from provenance.errors import ProvenanceError
 from provenance.evidence import Caller, Measurer
 from provenance.git.repository import Repository
+from provenance.onboarding.profile_file import set_values
 from provenance.schemes.presets import PRESETS
+
+COLD = 0.35
+WHEN_COLD = "Have your clients ask for 0.7 or more, and give the profile that temperature."
 
 
 class State(StrEnum):
@@ -38,8 +43,8 @@ def public_key_warning(profile: Profile, key: str) -> str | None:
     )
 
 
-def check_key(profile: Profile) -> Iterator[Check]:
-    key, origin = locate_key(profile)
+def check_key(profile: Profile, settings: Settings) -> Iterator[Check]:
+    key, origin = locate_key(profile, settings)
     yield Check("key", State.OK, f"'{profile.name}' has its key from {origin}")
     if origin.startswith("PROVENANCE_KEY"):
         advice = "an editor or its git panel may lack that variable; `provenance init` stores it"
@@ -48,9 +53,43 @@ def check_key(profile: Profile) -> Iterator[Check]:
         yield Check("key", State.NOTE, warning)
 
 
+def add_key_check(proven: Watermark, config: Path) -> Iterator[Check]:
+    """From now on, another key is an error."""
+    name = proven.profile.name
+    if proven.profile.key_check or name == DEMO_NAME:
+        return
+    try:
+        set_values(config, name, {"key-check": check_value(proven.key)})
+    except ProvenanceError as error:
+        yield Check("key check", State.NOTE, f"not added: {error}")
+    else:
+        yield Check("key check", State.OK, f"added to '{name}' in {config}. Commit it")
+
+
+def undetectable(profile: Profile) -> str | None:
+    """Why an assistant with these settings leaves too little of a mark to find, and what to do."""
+    preset, temperature = profile.effective_preset, profile.temperature
+    if preset.bias_before_temperature:
+        return None
+    if profile.top_k == 1:
+        return f"{profile.generator} leaves no mark when top-k is 1. Raise it on the server."
+    if preset.scheme == "reweight" and preset.alpha == 0:
+        return f"{profile.generator} leaves no mark when alpha is 0."
+    # Greedy decoding divides by no temperature, so there a green list's bias keeps its strength.
+    is_greedy_green = preset.scheme == "green" and temperature == 0
+    if temperature is None or temperature > COLD or is_greedy_green:
+        return None
+    return (
+        f"temperature {temperature:g} is too low for {profile.generator} to leave a mark that can "
+        f"be found. {WHEN_COLD}"
+    )
+
+
 def check_model(watermark: Watermark) -> Check:
     profile, size = watermark.profile, watermark.tokenizer.get_vocab_size()
     tests = len(watermark.schemes)
+    if cause := undetectable(profile):
+        return Check("model", State.FAILED, cause)
     scorer = f"scored by {profile.scorer_name}" if profile.scorer_name else "tokenizer only"
     streams = f"; {tests} random streams are tried" if tests > 1 else ""
     message = f"{profile.generator} on {profile.model} ({size:,} tokens), {scorer}{streams}"

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -61,8 +60,7 @@ class Examiner:
         tests = 2 * len(candidates)
         if watermark.scorer_files and min(p_values.values(), default=0) * tests > LEVEL:
             for candidate in sorted(p_values, key=p_values.__getitem__)[:_FINALISTS]:
-                settings = replace(self._setup.settings, profiles=(candidate.profile,))
-                alone = replace(self._setup, settings=settings, keys=(candidate.key,))
+                alone = self._setup.with_profiles([candidate.profile], [candidate.key])
                 p_values[candidate] = min(p_values[candidate], self.evidence(text, alone).p_value)
 
         # Several presets can share keyed values, so prefer the one nearest to the profile.

@@ -4,8 +4,9 @@ import http.client
 import json
 import urllib.error
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -18,7 +19,8 @@ _TASKS = {
     "merge_calendars": "merges several people's calendars and suggests times to meet",
     "rank_players": "ranks the players of a tournament from a list of match results",
 }
-_MOST_TOKENS = 400
+_MOST_TOKENS, _MOST_TOKENS_WITH_REASONING = 400, 4000
+_LONGEST_COMPLAINT = 300
 _TIMEOUT_SECONDS = 300
 _LONGEST_REPLY = 2**22
 _TOOL = {
@@ -92,17 +94,26 @@ class Endpoint:
         if temperature is not None:
             common["temperature"] = temperature
 
-        def ask(body: dict[str, Any]) -> str:
-            value = self._call(route, common | body)
+        def ask(body: dict[str, Any]) -> str | RefusedError:
             try:
-                for step in ("choices", 0, *path):
-                    value = value[step]
-                return value.encode(errors="replace").decode()
-            except (LookupError, TypeError, AttributeError) as error:
-                raise RefusedError(f"the reply has no {path[-1]}") from error
+                reply = self._call(route, common | body)
+                if _is_thinking(reply) and not _at(reply, path):
+                    more = {"max_tokens": _MOST_TOKENS_WITH_REASONING}
+                    reply = self._call(route, common | body | more)
+            except RefusedError as error:
+                return error
+            if text := _at(reply, path):
+                return text
+            if _is_thinking(reply):
+                tokens = f"{_MOST_TOKENS_WITH_REASONING:,} tokens"
+                return RefusedError(f"the model spent {tokens} on reasoning, and wrote no code")
+            return RefusedError(f"the reply has no {path[-1]}")
 
         with ThreadPoolExecutor(len(bodies)) as pool:
-            return list(pool.map(ask, bodies))
+            results = list(pool.map(ask, bodies))
+        if texts := [result for result in results if isinstance(result, str)]:
+            return texts
+        raise next(result for result in results if isinstance(result, RefusedError))
 
     def _call(self, route: str, body: dict[str, Any] | None = None) -> Any:
         data = None if body is None else json.dumps(body).encode()
@@ -115,16 +126,48 @@ class Endpoint:
             with urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
                 return json.loads(response.read(_LONGEST_REPLY))
         except urllib.error.HTTPError as error:
-            error.close()
+            with error:
+                complaint = _complaint(error.read(_LONGEST_REPLY), token)
             if error.code in (401, 403):
                 raise ProvenanceError(
                     f"{self._url} wants a valid token. Set PROVENANCE_ENDPOINT_TOKEN."
                 ) from error
-            raise RefusedError(f"the server answered {error.code} {error.reason}") from error
+            advice = ". Check that its URL ends in /v1" * (error.code == 404)
+            answer = f"{error.code} {error.reason}{complaint}{advice}"
+            raise RefusedError(f"the server answered {answer}") from error
         except (OSError, http.client.HTTPException) as error:
             raise ProvenanceError(f"cannot reach {self._url}: {error}. Check the URL.") from error
         except ValueError as error:
             raise RefusedError("the reply is not JSON") from error
+
+
+def _at(reply: Any, path: Sequence[str | int]) -> str:
+    """Empty if the reply has no text there."""
+    try:
+        for step in ("choices", 0, *path):
+            reply = reply[step]
+        return reply.encode(errors="replace").decode() if reply.strip() else ""
+    except (LookupError, TypeError, AttributeError):
+        return ""
+
+
+def _is_thinking(reply: Any) -> bool:
+    """Whether it was cut off after reasoning, by SGLang's name for that or by vLLM's."""
+    has_thought = any(_at(reply, ("message", name)) for name in ("reasoning_content", "reasoning"))
+    return has_thought and _at(reply, ("finish_reason",)) in ("length", "")
+
+
+def _complaint(body: bytes, token: str) -> str:
+    """What the server said, which often names the flag that it lacks."""
+    text = body.decode(errors="replace")
+    with suppress(ValueError, AttributeError):
+        about = json.loads(text)
+        about = about.get("error", about)
+        text = str(
+            about if isinstance(about, str) else about.get("message", about.get("detail", ""))
+        )
+    text = " ".join((text.replace(token, "...") if token else text).split())
+    return f": {text[:_LONGEST_COMPLAINT]}" if text else ""
 
 
 def _conversation(name: str, task: str) -> dict[str, Any]:

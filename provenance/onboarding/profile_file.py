@@ -9,28 +9,31 @@ from typing import Any
 import tomlkit
 
 from provenance.config.folders import write_atomically
+from provenance.config.lookup import files_above
 from provenance.config.settings import (
     FILE_NAME,
     Profile,
-    config_candidates,
     our_table,
     parse_profile,
     parse_settings,
-    read_table,
+    parse_table,
 )
 from provenance.errors import ProvenanceError
 
 
 def project_config() -> Path:
     """The file that applies here, or else a new one. Never the user's own."""
-    *nearby, _ = config_candidates(Path())
-    in_use = (path for path in nearby if path.is_file() and read_table(path) is not None)
+    in_use = (path for path in files_above(Path.cwd()) if _table(path) is not None)
     return next(in_use, Path(FILE_NAME))
 
 
 def profiles_in(path: Path) -> tuple[Profile, ...]:
-    table = read_table(path) if path.exists() else None
+    table = _table(path)
     return parse_settings(table, path).profiles if table and "watermark" in table else ()
+
+
+def _table(path: Path) -> dict[str, Any] | None:
+    return parse_table(path.read_bytes(), path) if path.is_file() else None
 
 
 def toml_lines(values: Mapping[str, Any]) -> list[str]:
@@ -53,12 +56,17 @@ def addition(path: Path, values: Mapping[str, Any]) -> bytes:
     return added.encode()
 
 
-def set_calibration(path: Path, name: str, factor: float) -> None:
+def set_values(path: Path, name: str, values: Mapping[str, Any]) -> None:
+    """In the profile of this name. None removes a setting."""
     old = path.read_bytes().decode()
     mark = "\ufeff" * old.startswith("\ufeff")
     document = tomlkit.parse(old.removeprefix(mark).replace("\r\n", "\n"))
     for table in (our_table(document, path) or {})["watermark"]:
         if table.get("name", Profile.name) == name:
-            table["calibration"] = factor
+            for setting, value in values.items():
+                if value is None:
+                    table.pop(setting, None)
+                else:
+                    table[setting] = value
     new = document.as_string()
     write_atomically(path, mark + (new.replace("\n", "\r\n") if "\r\n" in old else new))

@@ -1,12 +1,12 @@
 """The doctor's checks of what the assistant wrote."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from provenance.analysis.watermark import Watermark
 from provenance.errors import ProvenanceError, UnusableSourceError
-from provenance.jobs.check import Files, read_file
-from provenance.onboarding.checks import Check, State
+from provenance.jobs.files import Files, read_file
+from provenance.onboarding.checks import COLD, WHEN_COLD, Check, State
 from provenance.onboarding.diagnosis import LEVEL, Examiner, Match
 from provenance.onboarding.endpoint import Answers, Endpoint, RefusedError
 from provenance.onboarding.profile_file import toml_lines
@@ -15,11 +15,7 @@ from provenance.source.files import decode_source
 _CHARACTERS_EXAMINED = 30_000
 _TOKENS_A_LINE = 11
 _FEWEST_TO_JUDGE = 500
-_COLD, _WARM = 0.35, 0.8
-_WHEN_COLD = (
-    "Raise the client's temperature to 0.7 or more, or use a green list whose bias comes before "
-    "the temperature (kgw, tgi), which marks cold sampling best of all."
-)
+_WARM = 0.8
 
 
 def read_samples(paths: Sequence[str]) -> str:
@@ -42,20 +38,22 @@ class SampleChecks:
     watermarks: list[tuple[Watermark, str]]
     """Each with its key as written."""
     temperature: float | None
+    proven: set[str] = field(default_factory=set)
+    """The names of the watermarks that have been found."""
 
     def of_text(self, name: str, text: str) -> Check:
         return self._found(name, text) or self._missed(name, text)
 
     def of_endpoint(self, endpoint: Endpoint) -> Iterator[Check]:
-        refused = []
+        refusals = []
         for name, ask in endpoint.ways.items():
             try:
                 yield self._of_way(name, ask)
             except RefusedError as error:
-                refused.append(name)
-                yield Check(name, State.NOTE, f"not tested, as {error}")
-        if len(refused) == len(endpoint.ways):
-            raise ProvenanceError("the endpoint gave no code. Check that its URL ends in /v1.")
+                refusals.append(error)
+                yield Check(name, State.FAILED, f"not tested, as {error}")
+        if len(refusals) == len(endpoint.ways):
+            raise ProvenanceError(f"the endpoint gave no code, as {refusals[0]}.")
 
     def _of_way(self, name: str, ask: Callable[[float | None], Answers]) -> Check:
         answers = ask(self.temperature)
@@ -69,7 +67,7 @@ class SampleChecks:
             if self._found(name, warmer.escaped or warmer.code):
                 used = "the server's own" if self.temperature is None else f"{self.temperature:g}"
                 message = f"the temperature ({used}) is too low to leave a mark; {_WARM} leaves one"
-                return Check(name, State.FAILED, f"{message}. {_WHEN_COLD}")
+                return Check(name, State.FAILED, f"{message}. {WHEN_COLD}")
             answers = warmer
         return self._missed(name, answers.escaped or answers.code, may_be_cold=False)
 
@@ -77,6 +75,7 @@ class SampleChecks:
         evidence = self.examiner.evidence(text[:_CHARACTERS_EXAMINED])
         if evidence.p_value > LEVEL:
             return None
+        self.proven.add(evidence.watermark)
         tokens = self.examiner.tokens_needed(evidence)
         message = (
             f"the mark of '{evidence.watermark}' is found (p = {evidence.p_value:.2g}, "
@@ -92,8 +91,8 @@ class SampleChecks:
         tokens = len(self.watermarks[0][0].tokenizer.encode(text).ids)
         message = f"no mark is found in {tokens:,} tokens, under this or any other preset. "
         fades = not all(mark.profile.preset.bias_before_temperature for mark, _ in self.watermarks)
-        if may_be_cold and fades and self.temperature is not None and self.temperature <= _COLD:
-            message += f"Temperature {self.temperature:g} is too low to leave a mark. {_WHEN_COLD}"
+        if may_be_cold and fades and self.temperature is not None and self.temperature <= COLD:
+            message += f"Temperature {self.temperature:g} is too low to leave a mark. {WHEN_COLD}"
             return Check(name, State.FAILED, message)
         if tokens < _FEWEST_TO_JUDGE:
             message += "That is too few to tell: give 1,000 or more. "

@@ -8,33 +8,64 @@ from typing import Any
 
 from provenance.config.folders import config_folder, write_privately
 from provenance.config.keys import key_file, parse_key
+from provenance.config.model_defaults import renamed
 from provenance.config.settings import Profile
 from provenance.errors import ProvenanceError
 
 _VLLM_ALGORITHMS = {"gumbel": "vllm", "dual_key_gumbel": "vllm-dual-key"}
 _VLLM_SETTINGS = {"context_width": "context-width", "alpha": "alpha"}
+_SGLANG_SETTINGS = {"context_window": "context-width", "mixing_probability": "mixing-probability"}
+_SGLANG_FIELDS = {
+    *_SGLANG_SETTINGS, "key_b", "max_probability", "default_enabled", "enforce_all", "keys",
+    "ngram_len", "num_candidates", "context_history_size", "skip_first_ngram_calls",
+}  # fmt: skip
 
 
-def read_vllm_config(text: str) -> tuple[dict[str, Any], str | None]:
-    """Profile settings and the key, from the JSON of vLLM's `--watermark-config`."""
+def read_server_config(text: str, generator: str | None) -> tuple[dict[str, Any], str | None]:
+    """Profile settings and the key, from the JSON of vLLM's or SGLang's `--watermark-config`."""
     try:
-        config = json.loads(text)
-        generator = _VLLM_ALGORITHMS[config.get("algorithm", "gumbel")]
-    except (ValueError, AttributeError, KeyError, TypeError) as error:
+        config = dict(json.loads(text).items())
+    except (ValueError, AttributeError) as error:
         raise ProvenanceError(
-            "--watermark-config is not vLLM's: give a JSON object whose algorithm, if any, is "
-            + " or ".join(_VLLM_ALGORITHMS)
+            "--watermark-config is not vLLM's or SGLang's: give a JSON object."
         ) from error
+    # Both have a "key": a number for vLLM, and a string of hexadecimal digits for SGLang.
+    signs = _SGLANG_FIELDS & config.keys() or (generator or "").startswith("sglang")
+    is_sglang = signs or (isinstance(config.get("key"), str) and not config["key"].isdecimal())
+    values, key = _from_sglang(config) if is_sglang else _from_vllm(config)
+    if generator not in (None, values["generator"]):
+        raise ProvenanceError(
+            f"--watermark-config is for {values['generator']}, and --generator says {generator}."
+        )
+    return values, key
+
+
+def _from_sglang(config: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
+    if foreign := config.keys() - _SGLANG_FIELDS - {"key"}:
+        raise ProvenanceError(f"--watermark-config is not SGLang's: it has '{min(foreign)}'.")
+    if isinstance(keys := config.get("keys"), list):
+        length = config.get("ngram_len")
+        width = {"context-width": length - 1} if isinstance(length, int) else {}
+        return {"generator": "sglang-synthid"} | width, ",".join(map(str, keys))
+    key = ",".join(str(config[name]) for name in ("key", "key_b") if config.get(name) is not None)
+    return {"generator": "sglang"} | renamed(config, _SGLANG_SETTINGS), key or None
+
+
+def _from_vllm(config: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
+    if not (generator := _VLLM_ALGORITHMS.get(str(config.get("algorithm", "gumbel")))):
+        raise ProvenanceError(
+            "--watermark-config is not vLLM's: its algorithm, if any, must be "
+            + " or ".join(_VLLM_ALGORITHMS)
+        )
     if config.get("prf", "philox") != "philox":
         raise ProvenanceError("of vLLM's pseudorandom functions, only philox is supported.")
     if generator == "vllm":
         config.pop("alpha", None)
-    values = {ours: config[theirs] for theirs, ours in _VLLM_SETTINGS.items() if theirs in config}
     key = None if config.get("key") is None else str(config["key"])
     # The file is on the server, which need not be this machine.
     if key is None and os.path.isfile(named := str(config.get("key_file"))):
         key = Path(named).read_text(encoding="utf-8-sig", errors="replace").strip()
-    return {"generator": generator} | values, key
+    return {"generator": generator} | renamed(config, _VLLM_SETTINGS), key
 
 
 def switch_on(profile: Profile, key: str) -> str:
@@ -43,9 +74,12 @@ def switch_on(profile: Profile, key: str) -> str:
     model = shlex.quote(profile.model)
     if profile.generator.startswith("vllm"):
         config: dict[str, Any] = {"key_file": str(path), "context_width": preset.context_width}
+        config["enforce"] = True  # Or a request can opt out.
+        note = ""
         if preset.alpha is not None:
             config |= {"algorithm": "dual_key_gumbel", "alpha": preset.alpha}
-        return f"vllm serve {model} --watermark-config {shlex.quote(json.dumps(config))}"
+            note = '\n\nIts --speculative-config needs "draft_sample_method": "probabilistic".'
+        return f"vllm serve {model} --watermark-config {shlex.quote(json.dumps(config))}{note}"
     if profile.generator.startswith("sglang"):
         algorithm, file = preset.scheme, shlex.quote(str(_write_sglang_config(profile, key)))
         return (
@@ -71,7 +105,7 @@ def switch_on(profile: Profile, key: str) -> str:
 
 def _write_sglang_config(profile: Profile, key: str) -> Path:
     preset, numbers = profile.effective_preset, parse_key(key, profile, "the key")
-    config: dict[str, Any] = {"default_enabled": True}
+    config: dict[str, Any] = {"default_enabled": True, "enforce_all": True}
     if preset.scheme == "synthid":
         config |= {"keys": numbers, "ngram_len": preset.context_width + 1}
     else:

@@ -1,6 +1,5 @@
 """Flags as code review tools need them: on a line of the code that is checked out now."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +15,8 @@ class Checkout(NamedTuple):
     """Needed where paths are not from the top already."""
 
     def path(self, path: str, repository: str | None = None) -> str:
-        if self.top and Path(os.path.abspath(path)).is_relative_to(self.top):
-            return Path(os.path.relpath(path, self.top)).as_posix()
+        if self.top and (real := Path(path).resolve()).is_relative_to(self.top):
+            return real.relative_to(self.top).as_posix()
         return in_repository(path, repository)
 
 
@@ -56,12 +55,14 @@ def alerts(report: Report, checkout: Checkout) -> Iterator[Alert]:
             origin.commit if origin else None,
         )
     for pool in report.telling_pools:
+        # An annotation goes on the first, which should be the likeliest to be the assistant's.
+        members = sorted(pool.members, key=lambda member: member.p_value)
         yield Alert(
             "commit" if pool.commit else "file",
             pool.verdict,
             pool_headline(pool),
             pool.evidence,
-            [at for it in pool.members for at in _locations(it.place, it.lines, it.past, checkout)],
+            [at for it in members for at in _locations(it.place, it.lines, it.past, checkout)],
             pool.members[0].fingerprint,
             pool.origin and pool.origin.commit,
         )

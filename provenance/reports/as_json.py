@@ -15,14 +15,17 @@ def report_object(report: Report, show_all: bool) -> dict[str, Any]:
         "skipped": list(map(_skipped, report.skipped)),
         "ignored": list(map(_ignored, report.ignored)),
         "excluded": report.excluded,
+        "other_languages": report.other_languages,
+        "complete": report.is_complete,
+        "provisional": report.is_provisional,
         "baselined": report.baselined,
-        "stale_baseline": [entry._asdict() for entry in report.stale_baseline],
+        "stale_baseline": [entry.as_json() for entry in report.stale_baseline],
         "unexamined": list(map(_place, report.unexamined)),
         "false_alarm_rate": report.false_alarm_rate,
         "expected_by_chance": round(report.expected_by_chance, 12),
     }
     if report.commits is not None:
-        summary |= {"commits": report.commits, "shallow": report.shallow}
+        summary |= {"commits": report.commits, "shallow": report.shallow, "since": report.since}
         summary["failed"] = [failure._asdict() for failure in report.failures]
         summary["lost_workers"] = report.lost_workers
     if report.files is not None:

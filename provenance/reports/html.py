@@ -11,14 +11,14 @@ from typing import Any
 
 from provenance import __version__
 from provenance.escaping import printable
-from provenance.evidence import Excerpt, Explanation
+from provenance.evidence import Excerpt, Explanation, TokenEvidence
 from provenance.findings import Finding, Pool, Report, Verdict
 from provenance.reports.heat import pieces
 from provenance.reports.text import closing_lines, notice_lines, past_in_words
 from provenance.reports.wording import counted, in_repository, marked_part, pool_name
 from provenance.source.units import Place
 
-Explain = Callable[[Excerpt], Explanation]
+Explain = Callable[[Finding], Explanation]
 
 
 def report_page(report: Report, show_all: bool, explain: Explain | None = None) -> str:
@@ -94,12 +94,11 @@ def _row(found: Finding, explain: Explain | None) -> dict[str, Any]:
         "date": _date(found),
         "note": "; ".join(filter(None, notes)),
         "marked": found.marked_lines,
-        "source": found.excerpt and _source(found.excerpt, explain),
+        "source": found.excerpt and _source(found.excerpt, explain(found)[1] if explain else []),
     }
 
 
-def _source(excerpt: Excerpt, explain: Explain | None) -> list[tuple[str, str | None]]:
-    tokens = explain(excerpt)[1] if explain else []
+def _source(excerpt: Excerpt, tokens: list[TokenEvidence]) -> list[tuple[str, str | None]]:
     parts = [(printable(it.text, keep="\n\t"), it.level) for it in pieces(excerpt.text, 1, tokens)]
     return [(printable(excerpt.indentation, keep="\t"), None), *parts]
 

@@ -30,7 +30,7 @@ def sarif_log(report: Report, checkout: Checkout) -> dict[str, Any]:
     found = list(alerts(report, checkout))
     rules = [_rule(kind, verdict) for kind in _SUBJECTS for verdict in CLAIMS]
     invocation = {
-        "executionSuccessful": not (report.failures or report.unexamined),
+        "executionSuccessful": report.is_complete,
         "toolExecutionNotifications": list(_notifications(report, checkout)),
     }
     run = {
@@ -91,7 +91,7 @@ def _results(found: list[Alert]) -> Iterator[dict[str, Any]]:
 
 
 def _notifications(report: Report, checkout: Checkout) -> Iterator[dict[str, Any]]:
-    for path, reason, repository in report.skipped:
+    for path, reason, repository, _ in report.skipped:
         text = f"{checkout.path(path, repository)} was skipped: {reason}"
         yield {"level": "warning", "message": _message(text)}
     for place in report.unexamined:

@@ -9,6 +9,7 @@ from provenance.escaping import line_start
 from provenance.evidence import Evidence
 from provenance.findings import Finding, Ignored, Past, Pool, Report, Verdict
 from provenance.reports.wording import counted, in_repository, marked_part, pool_name
+from provenance.source.names import OUT_OF_TIME
 from provenance.source.units import Place
 
 _STYLES = {
@@ -18,12 +19,17 @@ _STYLES = {
     Verdict.TOO_SHORT: "dim",
 }
 _MEMBERS_NAMED = 6
+_LATE_NAMED = 5
 
 
 def report_lines(report: Report, show_all: bool) -> Iterator[Text]:
     lines = [*_finding_lines(report, show_all), *notice_lines(report, show_all)]
     yield from [*lines, Text()] if lines else ()
     yield from map(Text, closing_lines(report))
+
+
+def report_text(report: Report, show_all: bool = False) -> str:
+    return "\n".join(line.plain for line in report_lines(report, show_all))
 
 
 def _finding_lines(report: Report, show_all: bool) -> Iterator[Text]:
@@ -38,18 +44,21 @@ def _finding_lines(report: Report, show_all: bool) -> Iterator[Text]:
 
 def notice_lines(report: Report, show_all: bool) -> Iterator[Text]:
     """What was not examined, and why."""
-    for path, reason, repository in report.skipped:
-        yield Text.assemble((_path(path, repository), "bold"), ": skipped: ", line_start(reason))
+    late = [it for it in report.skipped if it.reason == OUT_OF_TIME]
+    most = None if show_all else _LATE_NAMED
+    for it in [*(it for it in report.skipped if it.reason != OUT_OF_TIME), *late[:most]]:
+        verb = ": an earlier version was skipped: " if it.is_gone else ": skipped: "
+        yield Text.assemble((_path(it.path, it.repository), "bold"), verb, line_start(it.reason))
     for ignored in report.ignored:
         if show_all or ignored.is_new or ignored.is_stale:
             reason = line_start(ignored.reason) or "no reason given"
             yield _place_line(ignored.place, _ignored_state(ignored), reason)
-    for _, path, name in report.stale_baseline:
+    for _, path, name, *_ in report.stale_baseline:
         yield Text.assemble(
             (line_start(path), "bold"), f": stale baseline entry {line_start(name)}"
         )
-    for place in report.unexamined:
-        yield _place_line(place, Text("not examined", "bold red"), "out of time")
+    for place in report.unexamined[:most]:
+        yield _place_line(place, Text("not examined", "bold red"), OUT_OF_TIME)
     for name, reason in report.failures:
         state = ("not examined", "bold red")
         yield Text.assemble((line_start(name), "bold"), ": ", state, f" ({line_start(reason)})")
@@ -124,6 +133,7 @@ def closing_lines(report: Report) -> Iterator[str]:
         examined += f" and {counted(blocks, 'other block')}"
     if report.commits is not None:
         examined += f" in {counted(report.commits, 'commit')}"
+        examined += f" since {report.since[:16].replace('T', ' ')}" if report.since else ""
     elif report.files is not None:
         examined += f" in {counted(report.files, 'file')}"
     yield (
@@ -140,8 +150,11 @@ def closing_lines(report: Report) -> Iterator[str]:
         )
     ignored = f" and ignored {counted(len(report.ignored), 'function')}" if report.ignored else ""
     expected = float(f"{report.expected_by_chance:.2g}")
+    skipped = counted(len(report.skipped) + report.other_languages, "file")
+    if report.other_languages:
+        skipped += f" ({report.other_languages:,} in other languages)"
     yield (
-        f"Skipped {counted(len(report.skipped), 'file')}{ignored}. "
+        f"Skipped {skipped}{ignored}. "
         f"Expected by chance: {expected:g} flags at p <= {report.false_alarm_rate:g}."
     )
     if report.excluded:
@@ -151,6 +164,11 @@ def closing_lines(report: Report) -> Iterator[str]:
     if report.failures:
         yield f"Could not examine {counted(len(report.failures), 'repository', 'repositories')}."
     if report.unexamined:
-        yield f"Ran out of time before {len(report.unexamined):,} more. Try `provenance check`."
+        yield f"Ran out of time before {counted(len(report.unexamined), 'more function')}."
+    for path in report.overruled_configs:
+        yield (
+            f"{line_start(path)} differs from the base's version, which applies. "
+            "To use it as it is, pass --config."
+        )
     if report.shallow:
         yield "This clone is shallow. For the whole history, run `git fetch --unshallow`."

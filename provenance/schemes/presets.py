@@ -61,7 +61,8 @@ PRESETS = {
     "tgi": _TGI,
     "unigram": replace(_TGI, keyed_function="unigram", streams=()),
     "vllm": Preset("gumbel", "vllm", sees_prompt=False),
-    "vllm-dual-key": Preset("gumbel", "vllm-dual-key", sees_prompt=False, alpha=0.1),
+    # Under speculative decoding the second key marks about one token of each accepted run.
+    "vllm-dual-key": Preset("gumbel", "vllm-dual-key", sees_prompt=False, alpha=0.4),
     "sglang": Preset("gumbel", "sglang", "hexadecimal", mixing_probability=0.5),
     "permute-and-flip": Preset(
         "permute-and-flip", "rolling", default_keys=("35317",), marks_repeats=True

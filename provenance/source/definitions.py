@@ -1,16 +1,13 @@
-"""Where functions and classes begin and end, whether or not the file parses."""
+"""Where functions and classes begin and end, according to tree-sitter."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import tree_sitter_python
 from tree_sitter import Language, Node, Parser
 
-from provenance.errors import UnusableSourceError
-
-MAX_NESTING = 200
-"""Twice what Python itself compiles."""
+LONGEST_PARSED = 2**14
+"""tree-sitter takes quadratic time on runs of comments, and up to 400 bytes a character."""
 
 _PYTHON = Language(tree_sitter_python.language())
 _DEFINITIONS = frozenset({"function_definition", "class_definition"})
@@ -19,9 +16,6 @@ _CONTAINERS = _DEFINITIONS | {
     "for_statement", "while_statement", "try_statement", "except_clause", "finally_clause",
     "with_statement", "match_statement", "case_clause",
 }  # fmt: skip
-_HEADER = re.compile(r"[ \t\f]*(?:(class)|(?:async\s+)?def)\s+(\w+)")
-_ENDS_NO_BLOCK = re.compile(rb"\s*(?:[#)\]}]|$)|([<=>|])\1{6}")
-STRING_OR_COMMENT = re.compile(rb"""#.*|('''|\"\"\")(?s:\\.|(?!\1).)*+\1|(['"])(?:\\.|(?!\2).)*+""")
 
 
 class Definition(NamedTuple):
@@ -37,50 +31,19 @@ class Definition(NamedTuple):
     """The signature's last row, where there is no docstring."""
 
 
-def find_definitions(source: bytes) -> list[Definition]:
-    """Every function and class, in the order of their first lines."""
-    root = _parse(source)
-    parsed = {found.row: found for found in map(_describe, _intact_definitions(root))}
-    return sorted((_repair(parsed, source) if root.has_error else parsed).values())
-
-
-def sound_definitions(source: bytes) -> list[Definition] | None:
-    """None unless all of it parses."""
-    root = _parse(source)
+def parse_definitions(source: str) -> list[Definition] | None:
+    """Every function and class, in the order of their first lines. None unless all of it parses."""
+    root = Parser(_PYTHON).parse(source.encode()).root_node
     if root.has_error:
         return None
-    return sorted(
-        {found.row: found for found in map(_describe, _intact_definitions(root))}.values()
-    )
+    return sorted({found.row: found for found in map(_describe, _definitions(root))}.values())
 
 
-def _parse(source: bytes) -> Node:
-    if source.count(b"\n") > MAX_NESTING:
-        _check_nesting(source.split(b"\n"))
-    return Parser(_PYTHON).parse(source).root_node
-
-
-def _indent(line: bytes) -> int:
-    return len(line) - len(line.lstrip())
-
-
-def _check_nesting(lines: list[bytes]) -> None:
-    # tree-sitter's indentation stack has a fixed size, so this must come before parsing.
-    levels = [0]
-    for indent in (_indent(line) for line in lines if line.strip()):
-        while levels[-1] > indent:
-            levels.pop()
-        if levels[-1] < indent:
-            levels.append(indent)
-            if len(levels) > MAX_NESTING + 1:
-                raise UnusableSourceError(f"indented deeper than the limit of {MAX_NESTING} levels")
-
-
-def _intact_definitions(root: Node) -> Iterator[Node]:
+def _definitions(root: Node) -> Iterator[Node]:
     waiting = [root]
     while waiting:
         node = waiting.pop()
-        if node.type in _DEFINITIONS and not node.has_error:
+        if node.type in _DEFINITIONS:
             yield node
         waiting.extend(child for child in node.named_children if child.type in _CONTAINERS)
 
@@ -107,56 +70,3 @@ def _docstring(definition: Node) -> Node | None:
     if first and first.type == "expression_statement" and first.children[0].type == "string":
         return first
     return None
-
-
-def _repair(parsed: dict[int, Definition], source: bytes) -> dict[int, Definition]:
-    """Bound by indentation what the parser lost.
-
-    One open bracket makes tree-sitter swallow every function below it, and a merge
-    marker makes it end a function early.
-    """
-    repaired, lines = {}, source.split(b"\n")
-    for row, end_row, header in _indented_blocks(source, lines):
-        found = parsed.get(row)
-        if found is None or found.end_row < end_row:
-            found = _parse_alone(lines, row, end_row) or Definition(
-                row, end_row, header[2], bool(header[1]), row, row, row
-            )
-        first = min(found.decorator_row, row)
-        while first and lines[first - 1].lstrip().startswith(b"@"):
-            first -= 1
-        repaired[row] = found._replace(decorator_row=first)
-    return repaired
-
-
-def _indented_blocks(source: bytes, lines: list[bytes]) -> Iterator[tuple[int, int, re.Match[str]]]:
-    """First row, last row and header of each block that opens with `def` or `class`."""
-    without_strings = STRING_OR_COMMENT.sub(
-        lambda text: b"#" if text[0][:1] == b"#" else b"'" + b"\n)" * text[0].count(b"\n"), source
-    ).split(b"\n")
-    open_blocks: list[tuple[int, re.Match[str]]] = []
-    last_row = 0
-    for row, line in enumerate([*without_strings, b"end"]):
-        if not _ENDS_NO_BLOCK.match(line):
-            while open_blocks and _indent(lines[open_blocks[-1][0]]) >= _indent(line):
-                start, header = open_blocks.pop()
-                yield start, last_row, header
-            if opened := _HEADER.match(line.decode()):
-                open_blocks.append((row, opened))
-        if line.strip() not in (b"", b"#"):
-            last_row = row
-
-
-def _parse_alone(lines: list[bytes], row: int, end_row: int) -> Definition | None:
-    root = Parser(_PYTHON).parse(b"\n".join(lines[row : end_row + 1]) + b"\n").root_node
-    node = next(_intact_definitions(root), None)
-    if node is None or node.start_point.row:
-        return None
-    found = _describe(node)
-    return found._replace(
-        row=row,
-        end_row=end_row,
-        decorator_row=row,
-        signature_end_row=row + found.signature_end_row,
-        docstring_end_row=row + found.docstring_end_row,
-    )

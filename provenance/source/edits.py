@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from provenance.evidence import Excerpt
-from provenance.source.spans import CONTEXT_CHARACTERS
+from provenance.evidence import CONTEXT_CHARACTERS, Excerpt
 
 _WORD = re.compile(r"\w+|\S")
 _QUOTES = str.maketrans("'", '"')

@@ -1,9 +1,8 @@
 """The comment that takes a function out of the report."""
 
 import re
-from collections.abc import Iterator
 
-from provenance.source.definitions import STRING_OR_COMMENT
+from provenance.source.indentation import comments_in
 
 COMMENT = "# provenance: ignore"
 _IGNORE = re.compile(r"#\s*provenance:\s*ignore(?:\s+(.*)|$)")
@@ -21,10 +20,5 @@ def ignore_reason(lines: list[str], header: range) -> str | None:
     text = "\n".join(lines[first : header.stop])
     if "provenance:" not in text:
         return None
-    found = next(filter(None, map(_IGNORE.search, _comments(text))), None)
+    found = next(filter(None, map(_IGNORE.search, comments_in(text))), None)
     return (found[1] or "").strip() if found else None
-
-
-def _comments(text: str) -> Iterator[str]:
-    pieces = (match[0] for match in STRING_OR_COMMENT.finditer(text.encode()))
-    return (piece.decode() for piece in pieces if piece.startswith(b"#"))

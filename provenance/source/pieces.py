@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from provenance.source.definitions import find_definitions, sound_definitions
+from provenance.source.definitions import LONGEST_PARSED, Definition, parse_definitions
+from provenance.source.indentation import definitions_by_indentation
 from provenance.source.shapes import Shape, find_shapes
 
 _PIECES_KEPT = 2048
@@ -38,7 +39,10 @@ def find_pieces(source: str) -> list[Piece]:
 
 
 def whole(source: str) -> Piece:
-    shapes = find_shapes(source, find_definitions(source.encode()))
+    parsed = parse_definitions(source) if len(source) <= LONGEST_PARSED else None
+    shapes = find_shapes(
+        source, definitions_by_indentation(source)[0] if parsed is None else parsed
+    )
     return Piece(tuple(shapes), source.count("\n") + 1, len(source) + 1)
 
 
@@ -75,7 +79,7 @@ def _with_decorators(texts: list[str]) -> Iterator[str]:
 
 
 def _piece(header: str, text: str, footer: str) -> Piece | None:
-    definitions = sound_definitions(f"{header}{text}\n{footer}".encode())
+    definitions = _sound_definitions(f"{header}{text}\n{footer}")
     if definitions is None:
         return None
     shapes = find_shapes(f"{header}{text}\n{footer}", definitions)
@@ -84,6 +88,13 @@ def _piece(header: str, text: str, footer: str) -> Piece | None:
     if header:
         shapes = [s._replace(row=s.row - 1, offset=s.offset - len(header)) for s in shapes if s.row]
     return Piece(tuple(shapes), text.count("\n") + 1, len(text) + 1)
+
+
+def _sound_definitions(source: str) -> list[Definition] | None:
+    if len(source) <= LONGEST_PARSED:
+        return parse_definitions(source)
+    definitions, is_closed = definitions_by_indentation(source)
+    return definitions if is_closed else None
 
 
 _remembered = functools.lru_cache(_PIECES_KEPT)(_piece)

@@ -9,6 +9,10 @@ from provenance.source.definitions import Definition
 from provenance.source.ignores import ignore_reason, is_ignore_line
 
 MODULE = "<module>"
+_DEEPEST_TESTED = 8
+"""Functions around one that still gets a test of its own. Each holds a copy of its text."""
+_IDLE_ZERO = re.compile(rb"\.0\b|0\.(?<!\w0\.)")
+_LAYOUT = b' \t\n\f\\"(),;'
 
 
 class Shape(NamedTuple):
@@ -24,6 +28,8 @@ class Shape(NamedTuple):
     """Characters before the name, or before the first statement."""
     fingerprint: str
     """Unchanged by moving, renaming or re-indenting."""
+    loose_fingerprint: str
+    """Unchanged by a formatter too."""
     ignore_reason: str | None
     """From a `# provenance: ignore` comment."""
     signature_lines: int = 0
@@ -38,12 +44,16 @@ def find_shapes(source: str, definitions: list[Definition]) -> list[Shape]:
     file = _File(source)
     owners: list[Definition | None] = [None] * len(file.lines)
     names: dict[Definition | None, str] = {}
+    depths: dict[Definition | None, int] = {None: 0}
     decorators: set[int] = set()
     shapes = []
     for found in definitions:
         outer = owners[found.row]
         names[found] = f"{names[outer]}.{found.name}" if outer else found.name
         is_nested = bool(outer and not outer.is_class)
+        depths[found] = depths[outer] + is_nested
+        if depths[found] > _DEEPEST_TESTED:
+            continue
         if not found.is_class:
             shapes.append(file.function(names[found], found, is_nested))
         elif is_nested:
@@ -75,7 +85,7 @@ def _rows(shape: Shape) -> range:
     return range(shape.row, shape.row + shape.text.count("\n") + 1)
 
 
-def _fingerprint(text: str, name: str) -> str:
+def _fingerprints(text: str, name: str) -> tuple[str, str]:
     own_name = name.rpartition(".")[2]
     if text.count(own_name) == 1 and f"def {own_name}(" in text:
         nameless = text.replace(own_name, "\0")  # The usual case, and far quicker.
@@ -84,7 +94,19 @@ def _fingerprint(text: str, name: str) -> str:
             ["\0" if word == own_name else word for word in re.split(r"(\w+)", text)]
         )
     lines = filter(None, map(str.strip, nameless.split("\n")))
-    return hashlib.blake2b("\n".join(lines).encode(), digest_size=16).hexdigest()
+    return _digest("\n".join(lines).encode()), _digest(_without_formatting(nameless))
+
+
+def _without_formatting(text: str) -> bytes:
+    """Less what a formatter may change: layout, brackets, quotes and the spelling of literals."""
+    plain = text.encode().lower().replace(b"'", b'"')
+    for spelling, other in ((b'fr"', b'rf"'), (b'f"', b'"'), (b'u"', b'"'), (b"e+", b"e")):
+        plain = plain.replace(spelling, other)
+    return _IDLE_ZERO.sub(b".", plain).translate(None, _LAYOUT)
+
+
+def _digest(text: bytes) -> str:
+    return hashlib.blake2b(text, digest_size=16).hexdigest()
 
 
 class _File:
@@ -108,7 +130,7 @@ class _File:
         offset = self._lengths[rows.start] + rows.start + indent
         reason = ignore_reason(self.lines, rows[:1])
         return Shape(
-            name, False, rows.start, offset, text, indent, _fingerprint(text, name), reason
+            name, False, rows.start, offset, text, indent, *_fingerprints(text, name), reason
         )
 
     def function(self, name: str, found: Definition, is_nested: bool) -> Shape:

@@ -3,11 +3,10 @@
 import re
 from typing import NamedTuple
 
-from provenance.evidence import Excerpt
+from provenance.evidence import CONTEXT_CHARACTERS, Excerpt
 from provenance.source.pieces import find_pieces
 from provenance.source.shapes import Shape
 
-CONTEXT_CHARACTERS = 1280
 # How a file is run or encoded must not change the evidence in it.
 _PREAMBLE = re.compile(
     r"(?:(?:#!.*|[^\S\n]*(?:#.*coding[:=].*)?)(?:\n|\Z)){0,2}(?:[^\S\n]*\n)*+",

@@ -50,6 +50,12 @@ class Unit(NamedTuple):
     commit: str | None = None
     blob: str = ""
     is_edit: bool = False
+    loose_fingerprint: str = ""
+
+    @property
+    def function(self) -> object:
+        """Equal for the versions of one function."""
+        return self if self.lineage is None else (self.place.repository, self.lineage)
 
     def added_lines(self, rows: range = range(2**31)) -> tuple[int, int] | None:
         """The first and last line that count, of these rows of what is tested."""
@@ -88,5 +94,6 @@ def make_unit(path: str, span: Span, earlier: Sequence[str] = ()) -> tuple[Unit,
         excerpts.whole.digest if addition else digest,
         len(excerpts.tested.text),
         is_edit=bool(earlier),
+        loose_fingerprint=shape.loose_fingerprint,
     )
     return unit, excerpts
