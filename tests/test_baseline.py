@@ -2,7 +2,17 @@ import json
 from pathlib import Path
 
 import pytest
-from support import MARKED, OTHER_MARKED, UNMARKED, faint_functions, in_class, run, write
+from support import (
+    MARKED,
+    OTHER_MARKED,
+    UNMARKED,
+    comments,
+    faint_functions,
+    function,
+    in_class,
+    run,
+    write,
+)
 
 FILE = Path("provenance-baseline.json")
 USE = f"--baseline={FILE}"
@@ -94,3 +104,25 @@ def test_a_bad_one_is_an_error_and_is_not_written_over(profile, cli, text, phras
     for words in (["check", USE, "--exit-zero"], ["baseline"]):
         result = cli(*words)
         assert (result.returncode, phrase in result.stderr, FILE.read_text()) == (2, True, text)
+
+
+def test_code_that_was_not_looked_for_keeps_its_entry(repo, cli):
+    repo.commit({"gone.py": function("gone", comments(8, 3))})
+    repo.commit({"gone.py": None, "shop/a.py": MARKED, "tools/b.py": OTHER_MARKED, "lib/c.py": ""})
+    cli("baseline", "--history")
+    everything = ["apply_discount", "gone", "restock_report"]
+    assert (cli("baseline").returncode, names()) == (0, everything)
+    repo.commit({"tools/b.py": "", "lib/c.py": OTHER_MARKED})
+    assert (cli("baseline", "tools").returncode, names()) == (0, everything)
+    repo.git("sparse-checkout", "set", "lib")
+    assert (cli("baseline").returncode, names()) == (0, everything)
+
+
+def test_it_survives_a_formatter_but_no_other_edit(repo, cli):
+    code = "    rate = (items.price( 'net', u'tax' ) + .5 + 1. + 0XAB + 1E+3)\n"
+    repo.commit({"a.py": function("f", code + comments(8, 1))})
+    cli("baseline")
+    assert "1 file reformatted" in run("ruff", "format", "--no-cache", "--line-length=20").stdout
+    assert (cli("check", USE).returncode, "stale" in cli("check", USE).stdout) == (0, False)
+    write("a.py", Path("a.py").read_text().replace("+", "-", 1))
+    assert cli("check", USE).returncode == 1

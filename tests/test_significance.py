@@ -100,10 +100,12 @@ def p_value(keyed, members, vocabulary):
         ),
     ],
 )
-def test_p_values_are_close_to_uniform_under_every_scheme(generator, keys, bounds, samples, vocabulary):
-    """Real keyed functions, the real model and people's code. Bounds are about three deviations wide.
+def test_p_values_are_close_to_uniform_under_every_scheme(
+    generator, keys, bounds, samples, vocabulary
+):
+    """Real keyed functions, the real model and people's code.
 
-    Functions share idioms, so each key gets only three.
+    Bounds are about three deviations wide. Functions share idioms, so each key gets only three.
     """
     chance, p_values = random.Random(generator), []
     for _ in range(keys):

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from provenance.baseline import Entry
 from provenance.config.settings import Settings
@@ -40,8 +39,7 @@ def check_spans(spans: Iterable[tuple[str, Span]], job: Job) -> Report:
 
     @functools.cache
     def settings_at(path: str) -> Settings | None:
-        is_link = Path(path).is_symlink()
-        return job.configs.of(folder_of(str(Path(path).resolve()) if is_link else path))
+        return job.configs.of(folder_of(path))
 
     with Texts() as texts:
         units = [texts.keep(*make_unit(path, span)) for path, span in spans]

@@ -45,7 +45,8 @@ def folder_of(path: str) -> Path | None:
     """Where the search for a path's config begins."""
     if path == STANDARD_INPUT:
         return None
-    return Path(path) if Path(path).is_dir() else Path(path).parent
+    place = Path(path).resolve() if Path(path).is_symlink() and Path(path).is_file() else Path(path)
+    return place if place.is_dir() else place.parent
 
 
 class Files:
