@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 from common import SMALL_MODEL, git, scratch_project, standard_library_functions
 
-from provenance.daemon.client import daemon_status
+from provenance.daemon.client import daemon_status, stop_daemons
 from provenance.models.files import find_model
 from provenance.models.tokenizer import load_tokenizer
 from provenance.scoring.passage import spelled_passages
@@ -48,13 +48,20 @@ def hook() -> None:
     Path("notes.txt").write_text("words")
     git("add", "--all")
     show("hook, nothing to score", [timed("provenance-hook") for _ in range(15)])
-    fresh, cached = [], []
+    fresh, cached, cold = [], [], []
+    for _ in range(5):
+        stop_daemons()
+        Path("a.py").write_text("\n\n".join(next(functions) for _ in range(3)), encoding="utf-8")
+        git("add", "a.py")
+        cold.append(timed("provenance-hook"))
+    show("hook, no daemon: the first answer", cold)
+    stop_daemons()
     for _ in range(10):
         Path("a.py").write_text("\n\n".join(next(functions) for _ in range(3)), encoding="utf-8")
         git("add", "a.py")
         fresh.append(timed("provenance-hook", "--timeout=600"))
         cached.append(timed("provenance-hook"))
-    show("hook, cold daemon", fresh[:1])
+    show("hook, no daemon: waiting for the model", fresh[:1])
     show("hook, three 100-token functions", fresh[1:])
     show("hook, the same three, cached", cached)
 

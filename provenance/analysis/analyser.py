@@ -61,7 +61,7 @@ class Analyser:
         return [self._best(rows[at]) if at in rows else None for at in addresses]
 
     def explain(self, excerpt: Excerpt, caller: Caller = PATIENT) -> Explanation:
-        [results] = self._work_out([[excerpt]], caller, screen=False)
+        [results] = self._work_out([[excerpt]], caller, screen=False, by_token=True)
         best = self._best([it.evidence for it in results[0]])
         [by_token] = (it.by_token for it in results[0] if it.evidence.watermark == best.watermark)
         return best, list(by_token)
@@ -72,7 +72,7 @@ class Analyser:
                 self._scorer(watermark.scorer_files, caller)
 
     def _work_out(
-        self, subjects: list[Subject], caller: Caller, screen: bool
+        self, subjects: list[Subject], caller: Caller, screen: bool, by_token: bool = False
     ) -> Iterator[dict[int, list[Result]]]:
         """Each subject's result under each watermark, as soon as all have been tried."""
         rate = self._setup.settings.false_alarm_rate
@@ -88,7 +88,7 @@ class Analyser:
                 for number, results in batch.items():
                     index, part = parts[number]
                     waiting[index] -= 1
-                    for it in results:
+                    for it in results if by_token else (Result(it.evidence) for it in results):
                         tried[index].setdefault(it.evidence.watermark, []).append((part, it))
                 touched = dict.fromkeys(parts[number][0] for number in batch)
                 if done := [index for index in touched if not waiting[index]]:

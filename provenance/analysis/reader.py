@@ -19,7 +19,8 @@ from provenance.scoring.vocabulary import Vocabulary
 _USUAL_TOKENS, _MOST_LENIENCY = 100, 1.2
 """A short text needs nearly every token to favour the key, which the screen cannot miss."""
 _LEVEL_WITHOUT_SCORER = 0.02
-_CHARACTERS_FOR_A_WORKER, _CHARACTERS_WITHOUT_SCORER = 2**19, 2**16
+_BYTES_FOR_A_WORKER, _BYTES_WITHOUT_SCORER = 2**17, 2**16
+"""Tokenised at once. At worst each byte is a token, and takes a kilobyte until it is tested."""
 _EXCERPTS_WITHOUT_SCORER = 128
 
 
@@ -59,13 +60,11 @@ class Reader:
         self._vocabulary = Vocabulary(watermarks[0].tokenizer)
         self._predictor = predictor
         self._context = max(it.context_tokens for it in watermarks) if predictor else None
-        self._characters = (
-            _CHARACTERS_FOR_A_WORKER * workers if predictor else _CHARACTERS_WITHOUT_SCORER
-        )
+        self._bytes = _BYTES_FOR_A_WORKER * workers if predictor else _BYTES_WITHOUT_SCORER
 
     def screen(self, subjects: Sequence[Subject], caller: Caller, rate: float) -> Iterator[Results]:
         """What is `screened` needs no more."""
-        for piece in pieces(subjects, self._vocabulary.tokenizer, _CHARACTERS_WITHOUT_SCORER):
+        for piece in pieces(subjects, self._vocabulary.tokenizer, _BYTES_WITHOUT_SCORER):
             caller.checkpoint()
             by_test = (self._glances(test, piece, rate) for test in self._tests)
             rows = zip(piece.members, *by_test, strict=True) if piece.members else ()
@@ -73,7 +72,7 @@ class Reader:
 
     def read(self, subjects: Sequence[Subject], caller: Caller) -> Iterator[Results]:
         """Subjects come as soon as all their members have been through the scorer."""
-        for piece in pieces(subjects, self._vocabulary.tokenizer, self._characters, self._context):
+        for piece in pieces(subjects, self._vocabulary.tokenizer, self._bytes, self._context):
             yield self._untested(piece, screened=False)
             waiting: defaultdict[int, list[int]] = defaultdict(list)
             for index, members in piece.members.items():

@@ -22,11 +22,15 @@ class Piece(NamedTuple):
 
 
 def pieces(
-    subjects: Sequence[Subject], tokenizer: Tokenizer, characters: int, context: int | None = None
+    subjects: Sequence[Subject], tokenizer: Tokenizer, size: int, context: int | None = None
 ) -> Iterator[Piece]:
-    """`context` is in tokens, if a scorer is to read them."""
-    cut = chunks(enumerate(subjects), lambda pair: sum(len(it.text) for it in pair[1]), characters)
+    """`size` is in bytes. `context` is in tokens, if a scorer is to read them."""
+    cut = chunks(enumerate(subjects), lambda pair: _bytes(pair[1]), size)
     return ahead(_piece(dict(some), tokenizer, context) for some in cut)
+
+
+def _bytes(subject: Subject) -> int:
+    return sum(len(excerpt.text.encode(errors="replace")) for excerpt in subject)
 
 
 def _piece(subjects: dict[int, Subject], tokenizer: Tokenizer, context: int | None) -> Piece:
