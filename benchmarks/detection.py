@@ -16,11 +16,11 @@ from common import LARGER_MODEL, SMALL_MODEL, scratch_project
 from provenance.analysis.analyser import Analyser
 from provenance.analysis.setup import Setup
 from provenance.config.lookup import Configs, load_settings
+from provenance.jobs.excerpt_store import ExcerptStore
 from provenance.jobs.files import file_spans
 from provenance.jobs.job import Job
 from provenance.jobs.measuring import Measuring, name_of
 from provenance.jobs.screening import after_screen
-from provenance.jobs.texts import Texts
 from provenance.source.units import Unit, make_unit
 
 LEVEL = 0.001
@@ -68,7 +68,7 @@ def row(corpus: Path, name: str, scorer: str, dtype: str) -> str:
         p_values = scanned(labels)
         settings, chance = load_settings(None), random.Random(0)
         analyser = Analyser(Setup.find(settings))
-        with Texts() as texts:
+        with ExcerptStore() as texts:
             units = [
                 texts.keep(*make_unit(path, span))
                 for path, line in labels.items()

@@ -47,9 +47,9 @@ def run_model(passages: list[Passage], store: Path) -> None:
 
     scorer = load_scorer(find_model(SMALL_MODEL, weights=True, download=True), "auto", "auto")
     starts = np.cumsum([0] + [len(passage.tokens) for passage in passages])
-    ids = np.zeros((starts[-1], Scheme.rivals), dtype=np.int64)
+    ids = np.zeros((starts[-1], Scheme.candidates), dtype=np.int64)
     log_probabilities = np.zeros(ids.shape, dtype=np.float32)
-    batches = scorer.predict(passages, candidates=Scheme.rivals)
+    batches = scorer.predict(passages, candidates=Scheme.candidates)
     for window, candidates in itertools.chain.from_iterable(batches):
         first = starts[window.passage] + window.offset
         rows = slice(first, first + window.scored)

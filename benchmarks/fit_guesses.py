@@ -28,7 +28,7 @@ _PULL_TO_ZERO = 2.0
 def doubts(passages: list[Passage], files) -> np.ndarray:
     """For each token, the chance that the scorer would have sampled another."""
     parts = {}
-    for batch in load_scorer(files, "auto", "auto").predict(passages, candidates=Scheme.rivals):
+    for batch in load_scorer(files, "auto", "auto").predict(passages, candidates=Scheme.candidates):
         for window, found in batch:
             chances = found.probabilities(Sampling().temperature)[:, 0]
             parts[window.passage, window.offset] = 1 - chances

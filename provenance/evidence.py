@@ -54,21 +54,21 @@ class Evidence(NamedTuple):
     score: float
     tokens: int
     watermark: str
-    least_p: float
+    min_attainable_p: float
     """What the p-value could be at best, with this few tokens."""
     first_line: int = 0
     last_line: int = 0
     """The part of an excerpt that looks most marked, counted from 0."""
     spelling: str = Spelling.AS_IS
-    screened: bool = False
-    """The p-value is the screen's."""
+    dismissed: bool = False
+    """By the screen, whose rough p-value this then is."""
 
     @property
     def rank(self) -> tuple[bool, float, float]:
         """Lower is stronger."""
-        return self.screened, self.p_value, self.least_p
+        return self.dismissed, self.p_value, self.min_attainable_p
 
-    def paid_for(self, tries: float) -> Self:
+    def bonferroni(self, tries: float) -> Self:
         """As the best of this many tests."""
         return self._replace(p_value=min(1.0, self.p_value * tries)) if tries > 1 else self
 
@@ -92,7 +92,7 @@ class Priority(IntEnum):
     FOLLOW_UP = 4
 
 
-class Caller(NamedTuple):
+class RequestContext(NamedTuple):
     priority: Priority = Priority.BULK
     checkpoint: Callable[[], object] = lambda: None
     """Called often, from any thread. It may wait, or raise to abandon the work."""
@@ -100,22 +100,25 @@ class Caller(NamedTuple):
     """Told None while a model loads, and its device once it is ready."""
 
 
-PATIENT = Caller()
+DEFAULT_REQUEST = RequestContext()
 
 
 class Measurer(Protocol):
     def measure(
-        self, subjects: Sequence[Subject], caller: Caller = PATIENT, screen: bool = False
+        self,
+        subjects: Sequence[Subject],
+        request: RequestContext = DEFAULT_REQUEST,
+        screen: bool = False,
     ) -> Iterator[tuple[int, Evidence]]:
         """Each subject's index and evidence, as soon as it is ready. The screen's is rough."""
 
     def recall(
-        self, names: Sequence[str], caller: Caller = PATIENT, screen: bool = False
+        self, names: Sequence[str], request: RequestContext = DEFAULT_REQUEST, screen: bool = False
     ) -> list[Evidence | None]:
         """What the cache has of the same, so that a subject's text need not be read."""
 
-    def explain(self, excerpt: Excerpt, caller: Caller = PATIENT) -> Explanation:
+    def explain(self, excerpt: Excerpt, request: RequestContext = DEFAULT_REQUEST) -> Explanation:
         """Never cached: evidence by token gives keyed values away."""
 
-    def warm_up(self, caller: Caller = PATIENT) -> None:
+    def warm_up(self, request: RequestContext = DEFAULT_REQUEST) -> None:
         """Load the scorers."""

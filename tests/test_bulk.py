@@ -204,7 +204,9 @@ def cluster(tmp_path_factory):
 def busy_workers():
     found = psutil.Process().children(recursive=True)
     return [
-        it for it in found if it.status() != "zombie" and "Worker.predict" in " ".join(it.cmdline())
+        it
+        for it in found
+        if it.status() != "zombie" and "ModelActor.predict" in " ".join(it.cmdline())
     ]
 
 
@@ -238,7 +240,7 @@ def test_ray_gives_the_single_process_result_although_a_worker_is_killed(
         f"import ray; ray.init({address!r}); s = ray._private.state; print(s.jobs(), s.actors())"
     )
     metadata = run(sys.executable, "-c", script).stdout
-    assert "Worker" in metadata
+    assert "ModelActor" in metadata
     assert str(KEY) not in metadata
     assert not [
         it for it in logs.rglob("*") if it.is_file() and str(KEY).encode() in it.read_bytes()

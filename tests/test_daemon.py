@@ -30,7 +30,7 @@ from provenance.config.folders import cache_folder
 from provenance.config.settings import Profile, Settings
 from provenance.daemon.channel import daemon_folder, make_daemon_folder, own_file
 from provenance.daemon.client import DaemonClient, daemon_status
-from provenance.evidence import Caller, Excerpt, Priority
+from provenance.evidence import Excerpt, Priority, RequestContext
 
 pytestmark = pytest.mark.usefixtures("daemon")
 
@@ -139,14 +139,15 @@ def test_an_edit_goes_ahead_of_bulk_work_and_every_interface_agrees(repo, report
     client, done, begun = DaemonClient(setup(MODEL)), [], threading.Event()
 
     def bulk():
-        caller = Caller(device=lambda device: device and begun.set())
+        caller = RequestContext(device=lambda device: device and begun.set())
         done.extend("bulk" for _ in client.measure(excerpts(20), caller))
 
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(bulk)
         assert begun.wait(60)
         done.extend(
-            "edit" for _ in client.measure([[Excerpt("\n", UNMARKED)]], Caller(Priority.EDIT))
+            "edit"
+            for _ in client.measure([[Excerpt("\n", UNMARKED)]], RequestContext(Priority.EDIT))
         )
         waiting.result()
     assert done == ["edit"] + ["bulk"] * 20

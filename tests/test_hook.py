@@ -23,11 +23,11 @@ from provenance.analysis.analyser import Analyser
 from provenance.analysis.setup import Setup
 from provenance.config.keys import store_key
 from provenance.config.lookup import Configs, load_settings
-from provenance.evidence import Caller
+from provenance.evidence import RequestContext
 from provenance.jobs.examination import examine
+from provenance.jobs.excerpt_store import ExcerptStore
 from provenance.jobs.job import Job
 from provenance.jobs.progress import OutOfTimeError
-from provenance.jobs.texts import Texts
 from provenance.source.files import text_spans
 from provenance.source.units import make_unit
 
@@ -125,8 +125,8 @@ def test_time_that_ends_after_an_edit_is_scored_gives_no_wrong_p_value(repo, mon
             raise OutOfTimeError
 
     monkeypatch.setattr(analyser, "measure", noted)
-    job = Job(Configs(), lambda _: analyser, caller=Caller(checkpoint=checkpoint))
-    with Texts() as texts:
+    job = Job(Configs(), lambda _: analyser, request=RequestContext(checkpoint=checkpoint))
+    with ExcerptStore() as texts:
         units = [texts.keep(*make_unit(it.name, it, [function(it.name, old)])) for it in edits]
         report = examine(units, texts, job, lambda _: settings)
     [flag] = report.findings

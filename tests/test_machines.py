@@ -21,7 +21,7 @@ from provenance.models import int8, loading, processor
 from provenance.models.files import find_model
 from provenance.models.scorer import Scorer, load_scorer
 from provenance.scoring.passage import Passage
-from provenance.scoring.spellings import Respelling, Spelling
+from provenance.scoring.spellings import Spelling, Variant
 from provenance.scoring.vocabulary import Vocabulary
 
 SMALL = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "head_dim": 16}
@@ -186,5 +186,5 @@ def test_a_respelled_token_gets_no_leading_space_from_sentencepiece():
     tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(ids, [("▁", "\\")]))
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
     tokenizer.decoder = tokenizers.decoders.Metaspace()
-    escaped = Vocabulary(tokenizer).respelled(np.array([4, 5]), Respelling(Spelling.JSON))
+    escaped = Vocabulary(tokenizer).respelled(np.array([4, 5]), Variant(Spelling.JSON))
     assert escaped.tolist() == [ids["\\"]] * 2

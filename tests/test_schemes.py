@@ -104,7 +104,9 @@ def test_a_few_colours_on_the_cuda_stream_are_those_of_the_whole_list():
 
 
 def test_tokens_that_share_a_list_share_a_seed_label():
-    labels = scheme("kgw", 2**24).seeds(np.array([[1], [257], [2], [0]]), np.ones(4, dtype=int))
+    labels = scheme("kgw", 2**24).independence_groups(
+        np.array([[1], [257], [2], [0]]), np.ones(4, dtype=int)
+    )
     assert labels[0] == labels[1] != labels[2] != labels[3] == UNMARKED
 
 
@@ -192,7 +194,9 @@ def test_distortion_free_samplers_keep_the_distribution_on_average(generator, ke
 
 def test_a_context_that_recurs_is_known_as_a_repeat():
     contexts = np.array([[1, 2, 3, 4], [2, 3, 4, 5], [1, 2, 3, 4]])
-    assert earlier_uses(scheme("vllm").seeds(contexts, np.array([5, 6, 7]))).tolist() == [0, 0, 1]
+    assert earlier_uses(
+        scheme("vllm").independence_groups(contexts, np.array([5, 6, 7]))
+    ).tolist() == [0, 0, 1]
 
 
 def test_generation_config_supplies_what_the_profile_leaves_out(tiny_model):

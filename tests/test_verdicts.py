@@ -11,10 +11,10 @@ from provenance.jobs.verdicts import judge
 from provenance.source.units import Place, Unit
 
 
-def version(p_value, line=1, least_p=0.0, lineage=None):
+def version(p_value, line=1, min_attainable_p=0.0, lineage=None):
     place = Place("a.py", "f", True, line, line, 1, None)
     unit = Unit(place, None, "", None, False, "", "", 200, lineage)
-    return unit, Evidence(p_value, 0, 50, "assistant", least_p)
+    return unit, Evidence(p_value, 0, 50, "assistant", min_attainable_p)
 
 
 def findings(*versions):
@@ -39,7 +39,7 @@ def test_verdict_depends_on_the_size_of_the_run(p_value, others, verdict):
 
 
 def test_a_function_that_could_never_reach_the_rate_is_too_short():
-    [found] = findings(version(0.01, least_p=0.01))
+    [found] = findings(version(0.01, min_attainable_p=0.01))
     assert (found.verdict, found.evidence.p_value) == (Verdict.TOO_SHORT, 1)
 
 

@@ -15,7 +15,7 @@ from provenance.cli.setup import find_setup, new_job
 from provenance.config.settings import Settings
 from provenance.daemon.client import choose_measurer, daemon_status, in_ci, reach_daemon
 from provenance.errors import ProvenanceError, describe
-from provenance.evidence import Caller, Measurer, Priority
+from provenance.evidence import Measurer, Priority, RequestContext
 from provenance.findings import Report
 from provenance.git.repository import Repository
 from provenance.jobs.hook_record import RECORD_NAME, write_record
@@ -116,17 +116,20 @@ class Examination:
 
     def _job(self, seconds: float | None, in_process: bool = False) -> Job:
         """`seconds` count from the hook's start."""
-        caller = Caller(Priority.COMMIT)
+        request = RequestContext(Priority.COMMIT)
         if seconds is not None:
-            caller = Caller(Priority.COMMIT, until(self._started + seconds - time.monotonic()))
+            request = RequestContext(
+                Priority.COMMIT, until(self._started + seconds - time.monotonic())
+            )
         in_process = in_process or self._arguments.no_daemon
         job = new_job(
-            self._arguments, lambda it: choose_measurer(self._setup(it), in_process, caller=caller)
+            self._arguments,
+            lambda it: choose_measurer(self._setup(it), in_process, request=request),
         )
         if seconds is None:
-            return replace(job, caller=caller)
+            return replace(job, request=request)
         return replace(
-            job, caller=caller, stage=no_progress, reading_seconds=seconds * _READING_SHARE
+            job, request=request, stage=no_progress, reading_seconds=seconds * _READING_SHARE
         )
 
     def _is_warm(self) -> bool:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from provenance.analysis.setup import Setup
 from provenance.config.patterns import Patterns
 from provenance.errors import UnusableSourceError, describe
-from provenance.evidence import Caller, Evidence, Measurer, Priority
+from provenance.evidence import Evidence, Measurer, Priority, RequestContext
 from provenance.flow import chunks
 from provenance.source.units import Unit
 from provenance_lsp.documents import Document, Snapshot
@@ -48,13 +48,13 @@ class Scoring:
                 return await self._projects.current(folder, download=True)
 
     async def ask(
-        self, setup: Setup, priority: Priority, work: Callable[[Measurer, Caller], Result]
+        self, setup: Setup, priority: Priority, work: Callable[[Measurer, RequestContext], Result]
     ) -> Result:
         names = tuple(profile.name for profile in setup.settings.profiles)
         return await self.run(names, priority, lambda by: work(self._projects.measurer(setup), by))
 
     async def run(
-        self, names: tuple[str, ...], priority: Priority, work: Callable[[Caller], Result]
+        self, names: tuple[str, ...], priority: Priority, work: Callable[[RequestContext], Result]
     ) -> Result:
         """Run work in a thread, and show progress for as long as it waits for a model."""
         loop, loading = asyncio.get_running_loop(), ExitStack()
@@ -69,8 +69,10 @@ class Scoring:
                 loading.enter_context(self._editor.progress("loading the model"))
 
         def run(checkpoint: Callable[[], None]) -> Result:
-            caller = Caller(priority, checkpoint, lambda at: loop.call_soon_threadsafe(show, at))
-            return work(caller)
+            request = RequestContext(
+                priority, checkpoint, lambda at: loop.call_soon_threadsafe(show, at)
+            )
+            return work(request)
 
         try:
             return await in_thread(run)
@@ -120,15 +122,17 @@ class Scoring:
 
         self._set_status(document, None)
         if not is_edit:  # The cache may have had every answer, and the next edit should not wait.
-            await self.ask(setup, Priority.OPEN_FILE, lambda it, caller: it.warm_up(caller))
+            await self.ask(setup, Priority.OPEN_FILE, lambda it, request: it.warm_up(request))
 
     async def _measure(
         self, document: Document, setup: Setup, groups: list[list[Unit]], priority: Priority
     ) -> None:
         subjects = list(map(document.subject, groups))
 
-        def measure(measurer: Measurer, caller: Caller) -> list[tuple[list[Unit], Evidence]]:
-            return [(groups[index], found) for index, found in measurer.measure(subjects, caller)]
+        def measure(
+            measurer: Measurer, request: RequestContext
+        ) -> list[tuple[list[Unit], Evidence]]:
+            return [(groups[index], found) for index, found in measurer.measure(subjects, request)]
 
         document.learn(await self.ask(setup, priority, measure))
         self._editor.publish(document)

@@ -11,7 +11,7 @@ from typing import Any
 from provenance.config.keys import NoKeyError
 from provenance.config.settings import NoProfileError
 from provenance.errors import ProvenanceError, describe
-from provenance.evidence import Caller, Priority
+from provenance.evidence import Priority, RequestContext
 from provenance.findings import Finding, Pool, Report
 from provenance.jobs.check import check
 from provenance.jobs.hook_record import RECORD_NAME, HookRecord, read_record
@@ -101,11 +101,11 @@ class Workspace:
 
             yield advance
 
-        def work(caller: Caller) -> Report:
+        def work(request: RequestContext) -> Report:
             measurer = functools.cache(self._projects.measurer_for)
             return check(
                 [str(folder)],
-                Job(self._projects.configs(), measurer, stage, caller, may_screen=False),
+                Job(self._projects.configs(), measurer, stage, request, may_screen=False),
             )
 
         with self._editor.progress(f"checking {folder.name}") as show:

@@ -16,11 +16,11 @@ from provenance.analysis.watermark import Watermark, watermarks_of
 from provenance.cache import Cache, address
 from provenance.config.folders import cache_folder
 from provenance.evidence import (
-    PATIENT,
-    Caller,
+    DEFAULT_REQUEST,
     Evidence,
     Excerpt,
     Explanation,
+    RequestContext,
     Subject,
     subject_name,
 )
@@ -38,7 +38,10 @@ class Analyser:
         self._factors = {it.name: it.calibration or 1 for it in setup.settings.profiles}
 
     def measure(
-        self, subjects: Sequence[Subject], caller: Caller = PATIENT, screen: bool = False
+        self,
+        subjects: Sequence[Subject],
+        request: RequestContext = DEFAULT_REQUEST,
+        screen: bool = False,
     ) -> Iterator[tuple[int, Evidence]]:
         digest = functools.cache(lambda excerpt: excerpt.digest)
         copies: defaultdict[bytes, list[int]] = defaultdict(list)
@@ -48,31 +51,31 @@ class Analyser:
             yield from ((index, self._best(rows)) for index in copies.pop(known))
         addresses = list(copies)
         new = [subjects[copies[at][0]] for at in addresses]
-        for results in self._work_out(new, caller, screen) if new else ():
+        for results in self._work_out(new, request, screen) if new else ():
             found = {addresses[at]: [it.evidence for it in own] for at, own in results.items()}
             self._cache.put(found)
             yield from ((index, self._best(found[at])) for at in found for index in copies[at])
 
     def recall(
-        self, names: Sequence[str], caller: Caller = PATIENT, screen: bool = False
+        self, names: Sequence[str], request: RequestContext = DEFAULT_REQUEST, screen: bool = False
     ) -> list[Evidence | None]:
         addresses = [self._address(name, screen) for name in names]
         rows = self._cache.get(addresses)
         return [self._best(rows[at]) if at in rows else None for at in addresses]
 
-    def explain(self, excerpt: Excerpt, caller: Caller = PATIENT) -> Explanation:
-        [results] = self._work_out([[excerpt]], caller, screen=False, by_token=True)
+    def explain(self, excerpt: Excerpt, request: RequestContext = DEFAULT_REQUEST) -> Explanation:
+        [results] = self._work_out([[excerpt]], request, screen=False, by_token=True)
         best = self._best([it.evidence for it in results[0]])
         [by_token] = (it.by_token for it in results[0] if it.evidence.watermark == best.watermark)
         return best, list(by_token)
 
-    def warm_up(self, caller: Caller = PATIENT) -> None:
+    def warm_up(self, request: RequestContext = DEFAULT_REQUEST) -> None:
         for watermark in self._watermarks:
             if watermark.scorer_files:
-                self._scorer(watermark.scorer_files, caller)
+                self._scorer(watermark.scorer_files, request)
 
     def _work_out(
-        self, subjects: list[Subject], caller: Caller, screen: bool, by_token: bool = False
+        self, subjects: list[Subject], request: RequestContext, screen: bool, by_token: bool = False
     ) -> Iterator[dict[int, list[Result]]]:
         """Each subject's result under each watermark, as soon as all have been tried."""
         rate = self._setup.settings.false_alarm_rate
@@ -83,7 +86,9 @@ class Analyser:
         waiting = [len(own) * len(self._readers) for own in cut]
         tried: defaultdict[int, dict[str, list[tuple[Part, Result]]]] = defaultdict(dict)
         for reader in self._readers:
-            batches = reader.screen(tested, caller, rate) if screen else reader.read(tested, caller)
+            batches = (
+                reader.screen(tested, request, rate) if screen else reader.read(tested, request)
+            )
             for batch in batches:
                 for number, results in batch.items():
                     index, part = parts[number]
@@ -125,8 +130,8 @@ class Analyser:
     def _best(self, by_watermark: Iterable[Sequence[Any]]) -> Evidence:
         """Chosen after calibration, which can change their order."""
         found = itertools.starmap(Evidence, by_watermark)
-        calibrated = (it.paid_for(self._factors[it.watermark]) for it in found)
+        calibrated = (it.bonferroni(self._factors[it.watermark]) for it in found)
         return min(calibrated, key=lambda evidence: evidence.rank)
 
-    def _scorer(self, files: ModelFiles, caller: Caller) -> Scorer:
-        return self._scorers.get(files, self._setup.device, self._setup.settings.dtype, caller)
+    def _scorer(self, files: ModelFiles, request: RequestContext) -> Scorer:
+        return self._scorers.get(files, self._setup.device, self._setup.settings.dtype, request)

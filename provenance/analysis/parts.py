@@ -47,14 +47,18 @@ def parts_of(subject: Subject, context_tokens: int) -> list[Part]:
 
 def joined(results: Sequence[tuple[Part, Result]]) -> Result:
     """One watermark's results, for each part and random stream."""
-    paid = [(part, it._replace(evidence=it.evidence.paid_for(part.price))) for part, it in results]
+    paid = [
+        (part, it._replace(evidence=it.evidence.bonferroni(part.price))) for part, it in results
+    ]
     paid.sort(key=lambda pair: (pair[1].evidence.rank, pair[0].price, pair[0].section))
     by_section = {part.section: (part, result) for part, result in reversed(paid)}
     sections, (part, (best, _)) = [by_section[it] for it in sorted(by_section)], paid[0]
     evidence = best._replace(
         score=sum(result.evidence.score for _, result in sections),
         tokens=sum(result.evidence.tokens for _, result in sections),
-        least_p=min(1.0, *(one.price * result.evidence.least_p for one, result in paid)),
+        min_attainable_p=min(
+            1.0, *(one.price * result.evidence.min_attainable_p for one, result in paid)
+        ),
         first_line=part.line + best.first_line,
         last_line=part.line + best.last_line,
     )

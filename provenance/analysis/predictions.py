@@ -10,7 +10,7 @@ import numpy as np
 
 from provenance.analysis.scorers import Scorer
 from provenance.cache import Cache, address
-from provenance.evidence import Caller
+from provenance.evidence import RequestContext
 from provenance.flow import chunks
 from provenance.models.batches import Predictions
 from provenance.schemes.arrays import HOST, to_host
@@ -32,21 +32,21 @@ class Prediction(NamedTuple):
 class Predictor:
     def __init__(
         self,
-        scorer: Callable[[Caller], Scorer],
+        scorer: Callable[[RequestContext], Scorer],
         schemes: Sequence[Scheme],
         cache: Cache,
         digest: bytes,
         is_exact: bool,
     ) -> None:
         self._scorer, self._schemes, self._cache, self._digest = scorer, schemes, cache, digest
-        self._rivals = self._wanted = max(scheme.rivals for scheme in schemes)
+        self._rivals = self._wanted = max(scheme.candidates for scheme in schemes)
         if any(scheme.has_paper_score for scheme in schemes):
             self._wanted = _FOR_EXACT_SCORE if is_exact else _FOR_ROUNDED_SCORE
         self.arrays = HOST
         """The scorer's, once it has been needed."""
 
     def predict(
-        self, passages: Sequence[Passage], caller: Caller
+        self, passages: Sequence[Passage], request: RequestContext
     ) -> Iterator[dict[int, Prediction]]:
         """By index, a batch at a time."""
         copies: defaultdict[bytes, list[int]] = defaultdict(list)
@@ -56,15 +56,17 @@ class Predictor:
         recalled = self._cache.get_bulk(list(copies))
         new = {at: passages[indices[0]] for at, indices in copies.items() if at not in recalled}
         old = map(dict, chunks(recalled.items(), lambda _: 1, _RECALLED_AT_ONCE))
-        for batch in itertools.chain(old, self._run(new, caller) if new else ()):
+        for batch in itertools.chain(old, self._run(new, request) if new else ()):
             yield {index: self._decoded(it) for at, it in batch.items() for index in copies[at]}
 
-    def _run(self, new: dict[bytes, Passage], caller: Caller) -> Iterator[dict[bytes, bytes]]:
+    def _run(
+        self, new: dict[bytes, Passage], request: RequestContext
+    ) -> Iterator[dict[bytes, bytes]]:
         addresses, passages = list(new), list(new.values())
         parts: defaultdict[int, dict[int, Prediction]] = defaultdict(dict)
-        scorer = self._scorer(caller)
+        scorer = self._scorer(request)
         self.arrays = scorer.arrays
-        for batch in scorer.predict(passages, caller.checkpoint, self._wanted):
+        for batch in scorer.predict(passages, request.checkpoint, self._wanted):
             finished = {}
             by_scheme = (self._paper_scores(scheme, batch) for scheme in self._schemes)
             for (window, found), *scores in zip(batch, *by_scheme, strict=True):

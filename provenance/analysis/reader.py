@@ -7,7 +7,13 @@ from typing import NamedTuple
 from provenance.analysis.predictions import Prediction, Predictor
 from provenance.analysis.spelling import Piece, pieces
 from provenance.analysis.watermark import Watermark
-from provenance.evidence import LEAST_ROUGH_P_IN_RATES, Caller, Evidence, Subject, TokenEvidence
+from provenance.evidence import (
+    LEAST_ROUGH_P_IN_RATES,
+    Evidence,
+    RequestContext,
+    Subject,
+    TokenEvidence,
+)
 from provenance.flow import chunks
 from provenance.schemes.arrays import HOST
 from provenance.schemes.scheme import Scheme
@@ -38,9 +44,13 @@ class _Test(NamedTuple):
     scheme: Scheme
     tries: int
 
-    def evidence(self, p_value: float, score: float, tokens: int, least_p: float) -> Evidence:
-        least_p = min(1.0, least_p * self.tries)
-        return Evidence(p_value, score, tokens, self.watermark, least_p).paid_for(self.tries)
+    def evidence(
+        self, p_value: float, score: float, tokens: int, min_attainable_p: float
+    ) -> Evidence:
+        min_attainable_p = min(1.0, min_attainable_p * self.tries)
+        return Evidence(p_value, score, tokens, self.watermark, min_attainable_p).bonferroni(
+            self.tries
+        )
 
 
 class Reader:
@@ -62,24 +72,26 @@ class Reader:
         self._context = max(it.context_tokens for it in watermarks) if predictor else None
         self._bytes = _BYTES_FOR_A_WORKER * workers if predictor else _BYTES_WITHOUT_SCORER
 
-    def screen(self, subjects: Sequence[Subject], caller: Caller, rate: float) -> Iterator[Results]:
+    def screen(
+        self, subjects: Sequence[Subject], request: RequestContext, rate: float
+    ) -> Iterator[Results]:
         """What is `screened` needs no more."""
         for piece in pieces(subjects, self._vocabulary.tokenizer, _BYTES_WITHOUT_SCORER):
-            caller.checkpoint()
+            request.checkpoint()
             by_test = (self._glances(test, piece, rate) for test in self._tests)
             rows = zip(piece.members, *by_test, strict=True) if piece.members else ()
-            yield self._untested(piece, screened=True) | {index: found for index, *found in rows}
+            yield self._untested(piece, dismissed=True) | {index: found for index, *found in rows}
 
-    def read(self, subjects: Sequence[Subject], caller: Caller) -> Iterator[Results]:
+    def read(self, subjects: Sequence[Subject], request: RequestContext) -> Iterator[Results]:
         """Subjects come as soon as all their members have been through the scorer."""
         for piece in pieces(subjects, self._vocabulary.tokenizer, self._bytes, self._context):
-            yield self._untested(piece, screened=False)
+            yield self._untested(piece, dismissed=False)
             waiting: defaultdict[int, list[int]] = defaultdict(list)
             for index, members in piece.members.items():
                 for member in members:
                     waiting[member].append(index)
             known: dict[int, Prediction | None] = {}
-            for predictions in self._predictions(piece, list(waiting), caller):
+            for predictions in self._predictions(piece, list(waiting), request):
                 known |= predictions
                 touched = dict.fromkeys(at for member in predictions for at in waiting[member])
                 ready = [at for at in touched if all(it in known for it in piece.members[at])]
@@ -87,14 +99,14 @@ class Reader:
                 by_test = [self._tally(n, piece, groups, known) for n in range(len(self._tests))]
                 results = {}
                 for index, *found in zip(ready, *by_test, strict=True):
-                    caller.checkpoint()
+                    request.checkpoint()
                     results[index] = found
                 yield results
 
-    def _untested(self, piece: Piece, screened: bool) -> Results:
+    def _untested(self, piece: Piece, dismissed: bool) -> Results:
         names = dict.fromkeys(test.watermark for test in self._tests)
         return {
-            index: [Result(Evidence(1.0, 0.0, tokens, it, 1.0, screened=screened)) for it in names]
+            index: [Result(Evidence(1.0, 0.0, tokens, it, 1.0, dismissed=dismissed)) for it in names]
             for index, tokens in piece.too_short.items()
         }
 
@@ -109,18 +121,18 @@ class Reader:
                 max(normal_tail(glance.z_score), 1e-300),
                 glance.z_score,
                 tokens,
-                scheme.least_p(glance.distinct_values),
+                scheme.min_attainable_p(glance.distinct_values),
             )
             is_dismissed = glance.promise > max(level, LEAST_ROUGH_P_IN_RATES * rate)
-            yield Result(evidence._replace(screened=is_dismissed))
+            yield Result(evidence._replace(dismissed=is_dismissed))
 
     def _predictions(
-        self, piece: Piece, needed: list[int], caller: Caller
+        self, piece: Piece, needed: list[int], request: RequestContext
     ) -> Iterator[dict[int, Prediction | None]]:
         if not self._predictor:
             yield from map(dict.fromkeys, chunks(needed, lambda _: 1, _EXCERPTS_WITHOUT_SCORER))
             return
-        for batch in self._predictor.predict([piece.for_scorer[at] for at in needed], caller):
+        for batch in self._predictor.predict([piece.for_scorer[at] for at in needed], request):
             yield {needed[index]: prediction for index, prediction in batch.items()}
 
     def _tally(
@@ -138,7 +150,9 @@ class Reader:
             scores = [found and found.paper_scores[number] for _, found in own]
             score = outcome.score if None in scores else sum(filter(None, scores))
             tokens = sum(ways[0].tested for ways, _ in own)
-            evidence = test.evidence(outcome.p_value, score, tokens, outcome.least_p)._replace(
+            evidence = test.evidence(
+                outcome.p_value, score, tokens, outcome.min_attainable_p
+            )._replace(
                 first_line=outcome.first_line,
                 last_line=outcome.last_line,
                 spelling=outcome.spelling,

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from provenance.evidence import Caller
+from provenance.evidence import RequestContext
 from provenance.models.files import ModelFiles
 
 if TYPE_CHECKING:
@@ -33,10 +33,10 @@ class Scorers:
         self._lock = threading.Lock()
         self._loaded: dict[str, tuple[str, Scorer]] = {}
 
-    def get(self, files: ModelFiles, device: str, dtype: str, caller: Caller) -> Scorer:
+    def get(self, files: ModelFiles, device: str, dtype: str, request: RequestContext) -> Scorer:
         key = json.dumps([files.identity(weights=True), device, dtype])
         if key not in self._loaded:
-            caller.device(None)
+            request.device(None)
         with self._lock:
             loaded = self._loaded.pop(key, None)
             if loaded is None:
@@ -44,7 +44,7 @@ class Scorers:
                     del self._loaded[oldest]
                 loaded = files.name, self.load(files, device, dtype)
             self._loaded[key] = loaded
-        caller.device(loaded[1].device)
+        request.device(loaded[1].device)
         return loaded[1]
 
     def load(self, files: ModelFiles, device: str, dtype: str) -> Scorer:

@@ -59,10 +59,7 @@ class Watermark:
     def _streams(self) -> list[Stream]:
         profile = self.profile
         names = (profile.rng,) if profile.rng and profile.preset.streams else profile.preset.streams
-        # Only selfhash draws more numbers at once than a large card has threads.
-        cards = (
-            ("H100 SXM", "A100") if profile.preset.keyed_function == "selfhash" else ("H100 SXM",)
-        )
+        cards = ("H100 SXM", "A100") if profile.preset.depends_on_card else ("H100 SXM",)
         threads = (
             [profile.cuda_threads] if profile.cuda_threads else [CUDA_THREADS[c] for c in cards]
         )

@@ -5,7 +5,7 @@ from provenance.cli.setup import find_setup, open_measurer
 from provenance.cli.terminal import in_colour, print_json, print_lines
 from provenance.config.lookup import load_settings
 from provenance.errors import ProvenanceError, UnusableSourceError
-from provenance.evidence import Caller, Priority
+from provenance.evidence import Priority, RequestContext
 from provenance.findings import Verdict
 from provenance.jobs.files import file_spans, folder_of
 from provenance.jobs.verdicts import judge
@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> int:
         raise ProvenanceError(f"{path}: {error}") from error
     settings = load_settings(arguments.config, folder_of(path))
     measurer = open_measurer(find_setup(settings, arguments), arguments)
-    evidence, tokens = measurer.explain(span.excerpt, Caller(Priority.EDIT))
+    evidence, tokens = measurer.explain(span.excerpt, RequestContext(Priority.EDIT))
     measured = make_unit(path, span)[0], evidence
     [judged], _ = judge([measured], [], lambda _: settings.false_alarm_rate)
     found = judged.finding()

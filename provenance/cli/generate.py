@@ -19,7 +19,7 @@ def run(arguments: Namespace) -> int:
     if not prompt.strip():
         raise ProvenanceError("the prompt is empty. Say what to write.")
     writing = replace(profile, scorer=profile.model)
-    if profile.preset.scheme != "green" and profile.temperature == 0:
+    if profile.temperature == 0 and not profile.preset.marks_at_zero:
         raise ProvenanceError(f"{profile.generator} leaves no mark at temperature 0. Raise it.")
     watermark = Watermark(
         writing, find_key(profile, settings), model_folders(writing, arguments.download)

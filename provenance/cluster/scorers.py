@@ -9,7 +9,7 @@ from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any, NamedTuple
 
 from provenance.analysis.scorers import Scorers
-from provenance.cluster.worker import Worker
+from provenance.cluster.worker import ModelActor
 from provenance.errors import ProvenanceError
 from provenance.models.batches import Predictions
 from provenance.models.files import ModelFiles
@@ -69,20 +69,20 @@ class ClusterScorers(Scorers):
     def precision(self, files: ModelFiles, device: str, dtype: str) -> str:
         return f"{dtype} on a cluster"  # Each worker chooses for its own hardware.
 
-    def load(self, files: ModelFiles, device: str, dtype: str) -> "_Fleet":
+    def load(self, files: ModelFiles, device: str, dtype: str) -> "WorkerPool":
         # A share is reserved for each model that may be loaded, so that none waits for ever.
-        actor: Any = ray.remote(Worker).options(
+        actor: Any = ray.remote(ModelActor).options(
             num_cpus=0,
             num_gpus=0 if device == "cpu" else self._gpus / self.most_loaded,
             scheduling_strategy="SPREAD",
             runtime_env={"env_vars": {"OMP_NUM_THREADS": str(self._threads)}},
         )
-        return _Fleet(
+        return WorkerPool(
             lambda: actor.remote(files.name, device, dtype, self._download), self.workers, self.lost
         )
 
 
-class _Hand(NamedTuple):
+class Worker(NamedTuple):
     actor: Any
     name: Any
     """A reference to it."""
@@ -98,13 +98,13 @@ class _Share(NamedTuple):
     deaths: int = 0
 
 
-class _Fleet:
+class WorkerPool:
     device = "a Ray cluster"
     arrays = HOST
 
     def __init__(self, start: Callable[[], Any], workers: int, lost: list[str]) -> None:
         self._start, self._lost = start, lost
-        self._idle = [self._hire() for _ in range(workers)]
+        self._idle = [self._spawn() for _ in range(workers)]
 
     def predict(
         self, passages: Sequence[Passage], checkpoint: Callable[[], object], candidates: int
@@ -112,56 +112,56 @@ class _Fleet:
         size = min(len(passages) // (4 * len(self._idle)) + 1, _MOST_PASSAGES)
         indices = range(len(passages))
         waiting = deque(_Share(indices[start : start + size]) for start in indices[::size])
-        running: dict[Any, tuple[_Hand, _Share]] = {}
+        running: dict[Any, tuple[Worker, _Share]] = {}
         try:
             for batch in self._share_out(passages, candidates, waiting, running):
                 yield batch
                 checkpoint()
         finally:  # If the work is abandoned, its workers serve the next request.
-            self._idle += (hand for hand, _ in running.values())
+            self._idle += (worker for worker, _ in running.values())
 
     def _share_out(
         self,
         passages: Sequence[Passage],
         candidates: int,
         waiting: deque[_Share],
-        running: dict[Any, tuple[_Hand, _Share]],
+        running: dict[Any, tuple[Worker, _Share]],
     ) -> Iterator[Predictions]:
         while waiting or running:
             while waiting and self._idle:
-                hand, share = self._idle.pop(), waiting.popleft()
+                worker, share = self._idle.pop(), waiting.popleft()
                 bare = [Passage(passages[at].context, passages[at].tokens) for at in share.indices]
-                running[hand.actor.predict.remote(bare, candidates)] = hand, share
+                running[worker.actor.predict.remote(bare, candidates)] = worker, share
             done = self._next_done(running)
-            hand, share = running.pop(done)
+            worker, share = running.pop(done)
             try:
                 results = ray.get(done)
             except _DEATHS as error:
-                self._replace(hand, share, error)
+                self._replace(worker, share, error)
                 waiting.appendleft(share._replace(deaths=share.deaths + 1))
                 continue
             if isinstance(results, str):
-                raise ProvenanceError(f"{hand} failed: {results}")
-            self._idle.append(hand)
+                raise ProvenanceError(f"{worker} failed: {results}")
+            self._idle.append(worker)
             yield [(at._replace(passage=share.indices[at.passage]), found) for at, found in results]
 
-    def _next_done(self, running: dict[Any, tuple[_Hand, _Share]]) -> Any:
+    def _next_done(self, running: dict[Any, tuple[Worker, _Share]]) -> Any:
         while not (done := ray.wait(list(running), timeout=_PATIENCE_SECONDS)[0]):
-            if not ray.wait([hand.name for hand, _ in running.values()], timeout=0)[0]:
+            if not ray.wait([worker.name for worker, _ in running.values()], timeout=0)[0]:
                 raise ProvenanceError("Ray does not start our workers. See `ray status`.")
         return done[0]
 
-    def _hire(self) -> _Hand:
+    def _spawn(self) -> Worker:
         actor = self._start()
-        return _Hand(actor, actor.name.remote())
+        return Worker(actor, actor.name.remote())
 
-    def _replace(self, hand: _Hand, share: _Share, error: Exception) -> None:
-        self._lost.append(str(hand))
+    def _replace(self, worker: Worker, share: _Share, error: Exception) -> None:
+        self._lost.append(str(worker))
         if share.deaths + 1 == _TRIES:
             raise ProvenanceError(
-                f"Ray's workers keep dying, the last being {hand}. Check that each node has "
+                f"Ray's workers keep dying, the last being {worker}. Check that each node has "
                 "provenance and enough memory. The results so far are in the cache."
             ) from error
-        logging.getLogger(__name__).warning("%s died, and another takes over its work", hand)
-        ray.kill(hand.actor)
-        self._idle.insert(0, self._hire())
+        logging.getLogger(__name__).warning("%s died, and another takes over its work", worker)
+        ray.kill(worker.actor)
+        self._idle.insert(0, self._spawn())

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from provenance.models.scorer import Scorer
 
 
-class Worker:
+class ModelActor:
     def __init__(self, model: str, device: str, dtype: str, download: bool) -> None:
         self._model, self._device, self._dtype, self._download = model, device, dtype, download
         self._scorer: Scorer | None = None

@@ -18,7 +18,7 @@ def with_model_defaults(profile: Profile, config: dict[str, Any]) -> Profile:
     found = renamed(config, _SAMPLING)
     watermarking = config.get("watermarking_config")
     if isinstance(watermarking, dict) and profile.generator.startswith("transformers"):
-        if profile.preset.scheme == "green":
+        if profile.generator != "transformers-synthid":
             found |= renamed(watermarking, _GREEN_LIST)
             if watermarking.get("seeding_scheme") == "selfhash":
                 profile = replace(profile, generator="transformers-selfhash")

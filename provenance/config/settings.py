@@ -4,19 +4,33 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from provenance.config.digests import CHECK_PATTERN
 from provenance.errors import ProvenanceError
-from provenance.schemes.presets import CONSTANTS, PRESETS, Preset
+from provenance.schemes.presets import BOTH_STREAMS, PRESETS, Preset
+from provenance.schemes.settings import (
+    CONSTANTS,
+    SHARE,
+    Constants,
+    Rule,
+    between,
+    number,
+    one_of,
+    rules_of,
+    setting,
+    text,
+    whole_number,
+)
 
 FILE_NAME = "provenance.toml"
 SHARED_FILE_NAME = "pyproject.toml"
 NAME_PATTERN = r"(?a)\w[\w.-]{0,63}"
 NO_SCORER = "none"
+DEFAULT_NAME = "assistant"
 EXAMPLE = """
     [[watermark]]
     name = "assistant"
@@ -29,32 +43,34 @@ class NoProfileError(ProvenanceError):
     pass
 
 
+_MODEL = text("a Hugging Face model's name or a folder", r"[^\0]+")
+_PATTERNS = Rule(
+    "a list of patterns, as in .gitignore",
+    lambda value: isinstance(value, list) and all(isinstance(item, str) for item in value),
+)
+
+
 @dataclass(frozen=True)
-class Profile:
+class Profile(Constants):
     """One assistant's watermark. None leaves a value to the preset or the model."""
 
-    generator: str
-    model: str
-    name: str = "assistant"
-    scorer: str | None = None
-    temperature: float | None = None
-    top_k: int | None = None
-    top_p: float | None = None
-    gamma: float | None = None
-    delta: float | None = None
-    entropy_threshold: float | None = None
-    context_width: int | None = None
-    context_tokens: int | None = None
-    vocabulary_size: int | None = None
-    rng: str | None = None
-    cuda_threads: int | None = None
-    alpha: float | None = None
-    mixing_probability: float | None = None
-    sampling_table_seed: int | None = None
-    sampling_table_size: int | None = None
-    calibration: float | None = None
-    calibrated_for: str | None = None
-    key_check: str | None = None
+    generator: str = setting(one_of(PRESETS), MISSING)
+    model: str = setting(_MODEL, MISSING)
+    name: str = setting(
+        text("up to 64 letters, digits, dots, '-' or '_'", NAME_PATTERN), DEFAULT_NAME
+    )
+    scorer: str | None = setting(_MODEL)
+    temperature: float | None = setting(between(0, 10))
+    top_k: int | None = setting(whole_number(0, 2**22))
+    top_p: float | None = setting(number("above 0, up to 1", lambda value: 0 < value <= 1))
+    vocabulary_size: int | None = setting(whole_number(100, 2**22))
+    rng: str | None = setting(one_of(BOTH_STREAMS))
+    cuda_threads: int | None = setting(whole_number(256, 2**24))
+    calibration: float | None = setting(between(1, 1000))
+    calibrated_for: str | None = setting(text("as `provenance calibrate` wrote it", CHECK_PATTERN))
+    key_check: str | None = setting(
+        text("as `provenance init` wrote it, not the key", CHECK_PATTERN)
+    )
 
     def given(self, *names: str) -> dict[str, Any]:
         """Those of these settings that have a value."""
@@ -82,10 +98,10 @@ class Profile:
 @dataclass(frozen=True)
 class Settings:
     profiles: tuple[Profile, ...]
-    false_alarm_rate: float = 0.001
-    dtype: str = "auto"
-    include: tuple[str, ...] = ()
-    exclude: tuple[str, ...] = ()
+    false_alarm_rate: float = setting(SHARE, 0.001)
+    dtype: str = setting(one_of(("auto", "float32", "bfloat16", "float16", "int8")), "auto")
+    include: tuple[str, ...] = setting(_PATTERNS, ())
+    exclude: tuple[str, ...] = setting(_PATTERNS, ())
     file: str = ""
     """Where they were read, as an absolute path."""
 
@@ -102,69 +118,12 @@ class Settings:
         raise ProvenanceError(f"no watermark is named '{name}'. Choose from: {names}.")
 
 
-class _Rule(NamedTuple):
-    expected: str
-    accepts: Callable[[Any], object]
-
-
-def _number(expected: str, accepts: Callable[[float], bool]) -> _Rule:
-    return _Rule(expected, lambda value: type(value) in (int, float) and accepts(value))
-
-
-def _whole_number(least: int, most: int) -> _Rule:
-    return _Rule(
-        f"a whole number from {least:,} to {most:,}",
-        lambda value: type(value) is int and least <= value <= most,
-    )
-
-
-def _text(expected: str, pattern: str) -> _Rule:
-    return _Rule(expected, lambda value: isinstance(value, str) and re.fullmatch(pattern, value))
-
-
-def _one_of(choices: Collection[str]) -> _Rule:
-    return _text("one of " + ", ".join(choices), "|".join(map(re.escape, choices)))
-
-
-_SHARE = _number("a number between 0 and 1", lambda value: 0 < value < 1)
-_MODEL = _text("a Hugging Face model's name or a folder", r"[^\0]+")
-_PATTERNS = _Rule(
-    "a list of patterns, as in .gitignore",
-    lambda value: isinstance(value, list) and all(isinstance(item, str) for item in value),
-)
-_TOP_RULES = {
-    "include": _PATTERNS,
-    "exclude": _PATTERNS,
-    "false-alarm-rate": _SHARE,
-    "dtype": _one_of(("auto", "float32", "bfloat16", "float16", "int8")),
-    "watermark": _Rule(
+_PROFILE_RULES = rules_of(Profile)
+_TOP_RULES = rules_of(Settings) | {
+    "watermark": Rule(
         "one or more [[watermark]] tables",
         lambda value: isinstance(value, list) and all(isinstance(item, dict) for item in value),
-    ),
-}
-_PROFILE_RULES = {
-    "name": _text("up to 64 letters, digits, dots, '-' or '_'", NAME_PATTERN),
-    "generator": _one_of(PRESETS),
-    "model": _MODEL,
-    "scorer": _MODEL,
-    "temperature": _number("a number from 0 to 10", lambda value: 0 <= value <= 10),
-    "top-k": _whole_number(0, 2**22),
-    "top-p": _number("a number above 0, up to 1", lambda value: 0 < value <= 1),
-    "gamma": _number("a number from 0.01 to 0.99", lambda value: 0.01 <= value <= 0.99),
-    "delta": _number("a number above 0, up to 100", lambda value: 0 < value <= 100),
-    "entropy-threshold": _number("a number from 0 to 20", lambda value: 0 <= value <= 20),
-    "context-width": _whole_number(1, 64),
-    "context-tokens": _whole_number(0, 256),
-    "vocabulary-size": _whole_number(100, 2**22),
-    "rng": _one_of(("cpu", "cuda")),
-    "cuda-threads": _whole_number(256, 2**24),
-    "alpha": _number("a number from 0 to 1", lambda value: 0 <= value <= 1),
-    "mixing-probability": _SHARE,
-    "sampling-table-seed": _whole_number(0, 2**63 - 1),
-    "sampling-table-size": _whole_number(1024, 2**24),
-    "calibration": _number("a number from 1 to 1,000", lambda value: 1 <= value <= 1000),
-    "calibrated-for": _text("as `provenance calibrate` wrote it", CHECK_PATTERN),
-    "key-check": _text("as `provenance init` wrote it, and never the key", CHECK_PATTERN),
+    )
 }
 
 
@@ -202,19 +161,17 @@ def parse_profile(table: Mapping[str, Any], path: Path) -> Profile:
         if required not in values:
             expected = _PROFILE_RULES[required].expected
             raise ProvenanceError(f"{path}: [[watermark]] needs '{required}', {expected}.")
-    for setting in ("model", "scorer"):
-        if values.get(setting, NO_SCORER) != NO_SCORER:
-            folder = path.parent / os.path.expanduser(values[setting])
+    for name in ("model", "scorer"):
+        if values.get(name, NO_SCORER) != NO_SCORER:
+            folder = path.parent / os.path.expanduser(values[name])
             if os.path.isdir(folder):
-                values[setting] = os.path.abspath(folder)
+                values[name] = os.path.abspath(folder)
     profile = Profile(**values)
     for name in profile.given(*CONSTANTS):
         if getattr(profile.preset, name) is None:
-            setting = name.replace("_", "-")
-            raise ProvenanceError(f"{path}: {profile.generator} has no '{setting}'. Remove it.")
-    # transformers accepts any width for lefthash, and seeds from one token all the same.
-    is_fixed = profile.preset.keyed_function in ("lefthash", "unigram")
-    if is_fixed and profile.context_width not in (None, 1) and profile.generator != "transformers":
+            written = name.replace("_", "-")
+            raise ProvenanceError(f"{path}: {profile.generator} has no '{written}'. Remove it.")
+    if not profile.preset.accepts_any_width and profile.context_width not in (None, 1):
         raise ProvenanceError(f"{path}: 'context-width' must be 1 for {profile.generator}.")
     return profile
 
@@ -224,7 +181,7 @@ def checked_profile_values(table: Mapping[str, Any], origin: Path | str) -> dict
 
 
 def _checked(
-    table: Mapping[str, Any], rules: Mapping[str, _Rule], path: Path | str
+    table: Mapping[str, Any], rules: Mapping[str, Rule], path: Path | str
 ) -> dict[str, Any]:
     for name, value in table.items():
         if name not in rules:
@@ -234,7 +191,7 @@ def _checked(
     return {name.replace("-", "_"): value for name, value in table.items()}
 
 
-def _advice(name: str, rules: Mapping[str, _Rule]) -> str:
+def _advice(name: str, rules: Mapping[str, Rule]) -> str:
     if "key" in name.lower():
         return "A key never belongs in a config file: remove it, and set PROVENANCE_KEY."
     if name in _PROFILE_RULES:

@@ -27,12 +27,12 @@ from provenance.daemon.channel import (
 )
 from provenance.errors import ProvenanceError
 from provenance.evidence import (
-    PATIENT,
-    Caller,
+    DEFAULT_REQUEST,
     Evidence,
     Excerpt,
     Explanation,
     Measurer,
+    RequestContext,
     Subject,
     TokenEvidence,
 )
@@ -49,9 +49,12 @@ def in_ci() -> bool:
 
 
 def choose_measurer(
-    setup: Setup, in_process: bool, scorers: Scorers | None = None, caller: Caller = PATIENT
+    setup: Setup,
+    in_process: bool,
+    scorers: Scorers | None = None,
+    request: RequestContext = DEFAULT_REQUEST,
 ) -> Measurer:
-    if not in_process and not in_ci() and reach_daemon(caller.checkpoint):
+    if not in_process and not in_ci() and reach_daemon(request.checkpoint):
         return DaemonClient(setup)
     from provenance.analysis.analyser import Analyser
 
@@ -65,14 +68,17 @@ class DaemonClient:
         self._setup = setup.as_json()
 
     def measure(
-        self, subjects: Sequence[Subject], caller: Caller = PATIENT, screen: bool = False
+        self,
+        subjects: Sequence[Subject],
+        request: RequestContext = DEFAULT_REQUEST,
+        screen: bool = False,
     ) -> Iterator[tuple[int, Evidence]]:
         waiting = dict(enumerate(subjects))
         for _ in range(_ATTEMPTS):
             indices = list(waiting)
-            request = {"action": "measure", "subjects": list(waiting.values()), "screen": screen}
+            message = {"action": "measure", "subjects": list(waiting.values()), "screen": screen}
             with suppress(*_LOST):
-                for reply in self._ask(request, caller):
+                for reply in self._ask(message, request):
                     if "result" in reply:
                         number, values = reply["result"]
                         del waiting[indices[number]]
@@ -81,28 +87,28 @@ class DaemonClient:
         raise _failure(_KEEPS_STOPPING)
 
     def recall(
-        self, names: Sequence[str], caller: Caller = PATIENT, screen: bool = False
+        self, names: Sequence[str], request: RequestContext = DEFAULT_REQUEST, screen: bool = False
     ) -> list[Evidence | None]:
-        rows = self._answer({"action": "recall", "names": names, "screen": screen}, caller)
+        rows = self._answer({"action": "recall", "names": names, "screen": screen}, request)
         return [row and Evidence(*row) for row in rows]
 
-    def explain(self, excerpt: Excerpt, caller: Caller = PATIENT) -> Explanation:
-        evidence, tokens = self._answer({"action": "explain", "excerpt": excerpt}, caller)
+    def explain(self, excerpt: Excerpt, request: RequestContext = DEFAULT_REQUEST) -> Explanation:
+        evidence, tokens = self._answer({"action": "explain", "excerpt": excerpt}, request)
         return Evidence(*evidence), [TokenEvidence(*token) for token in tokens]
 
-    def warm_up(self, caller: Caller = PATIENT) -> None:
-        self._answer({"action": "warm_up"}, caller)
+    def warm_up(self, request: RequestContext = DEFAULT_REQUEST) -> None:
+        self._answer({"action": "warm_up"}, request)
 
-    def _answer(self, request: Message, caller: Caller) -> Any:
+    def _answer(self, message: Message, request: RequestContext) -> Any:
         for _ in range(_ATTEMPTS):
             with suppress(*_LOST):
-                return list(self._ask(request, caller))[-1]["done"]
+                return list(self._ask(message, request))[-1]["done"]
         raise _failure(_KEEPS_STOPPING)
 
-    def _ask(self, request: Message, caller: Caller) -> Iterator[Message]:
-        request = request | {"setup": self._setup, "priority": caller.priority}
-        with _connect_or_start(caller.checkpoint) as connection:
-            yield from _converse(connection, request, caller)
+    def _ask(self, message: Message, request: RequestContext) -> Iterator[Message]:
+        message = message | {"setup": self._setup, "priority": request.priority}
+        with _connect_or_start(request.checkpoint) as connection:
+            yield from _converse(connection, message, request)
 
 
 def reach_daemon(checkpoint: Callable[[], object]) -> bool:
@@ -115,19 +121,19 @@ def reach_daemon(checkpoint: Callable[[], object]) -> bool:
     return True
 
 
-def daemon_status(checkpoint: Callable[[], object] = PATIENT.checkpoint) -> Message | None:
+def daemon_status(checkpoint: Callable[[], object] = DEFAULT_REQUEST.checkpoint) -> Message | None:
     with suppress(*_LOST), _connect(own_file(".json"), checkpoint) as connection:
-        caller = Caller(checkpoint=checkpoint)
-        return list(_converse(connection, {"action": "status"}, caller))[-1]["done"]
+        request = RequestContext(checkpoint=checkpoint)
+        return list(_converse(connection, {"action": "status"}, request))[-1]["done"]
     return None
 
 
 def follow_up(work: Sequence[Any], checkpoint: Callable[[], object]) -> None:
     """Returns once the daemon has taken it on."""
-    request = {"action": "follow_up", "work": work}
+    message = {"action": "follow_up", "work": work}
     try:
         with _connect_or_start(checkpoint) as connection:
-            list(_converse(connection, request, Caller(checkpoint=checkpoint)))
+            list(_converse(connection, message, RequestContext(checkpoint=checkpoint)))
     except _LOST as error:
         raise _failure(_KEEPS_STOPPING) from error
 
@@ -136,10 +142,10 @@ def stop_daemons() -> int:
     """Stop those of every version, and count them."""
     stopped = 0
     for status_file in daemon_folder().glob("*.json"):
-        with suppress(*_LOST), _connect(status_file, PATIENT.checkpoint) as connection:
+        with suppress(*_LOST), _connect(status_file, DEFAULT_REQUEST.checkpoint) as connection:
             send(connection, {"action": "stop"})
             stopped += 1
-            _wait(connection, PATIENT.checkpoint)
+            _wait(connection, DEFAULT_REQUEST.checkpoint)
     return stopped
 
 
@@ -150,17 +156,17 @@ def _failure(what: str) -> ProvenanceError:
 
 
 def _converse(
-    connection: "Connection[Any, Any]", request: Message, caller: Caller
+    connection: "Connection[Any, Any]", message: Message, request: RequestContext
 ) -> Iterator[Message]:
-    send(connection, request)
+    send(connection, message)
     reply: Message = {}
     while "done" not in reply:
-        _wait(connection, caller.checkpoint)
+        _wait(connection, request.checkpoint)
         reply = receive(connection)
         if "error" in reply:
             raise ProvenanceError(reply["error"])
         if "device" in reply:
-            caller.device(reply["device"])
+            request.device(reply["device"])
         yield reply
 
 

@@ -10,7 +10,7 @@ from provenance.baseline import Entry
 from provenance.config.lookup import Configs
 from provenance.config.settings import Settings
 from provenance.errors import ProvenanceError, describe
-from provenance.evidence import Caller, Measurer
+from provenance.evidence import Measurer, RequestContext
 from provenance.git.repository import Repository
 from provenance.jobs.hook_record import RECORD_NAME, write_record
 from provenance.jobs.job import Job
@@ -41,7 +41,7 @@ class FollowUp(NamedTuple):
         options = {name: getattr(job, name) for name in _OPTIONS}
         return [str(it) if it else None for it in places], list(job.baseline.values()), options
 
-    def finish(self, measurer_of: Callable[[Any], Measurer], caller: Caller) -> None:
+    def finish(self, measurer_of: Callable[[Any], Measurer], request: RequestContext) -> None:
         """Whatever happens, the record says so."""
 
         def measurer(settings: Settings) -> Measurer:
@@ -53,7 +53,7 @@ class FollowUp(NamedTuple):
         job = Job(
             Configs(chosen, start, own),
             functools.cache(measurer),
-            caller=caller,
+            request=request,
             lists_all=False,
             baseline={row[0]: Entry(*row) for row in self.baseline},
             **self.options,

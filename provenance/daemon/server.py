@@ -93,12 +93,12 @@ class _Daemon:
             try:
                 deliver_challenge(connection, self._secret)
                 answer_challenge(connection, self._secret)
-                request = receive(connection)
-                if request.get("action") == "stop":
+                message = receive(connection)
+                if message.get("action") == "stop":
                     self._exit()
                 # Through a queue, so that a client that stops reading holds up nobody.
                 replies: queue.SimpleQueue[Message] = queue.SimpleQueue()
-                work = request, replies.put, abandoned
+                work = message, replies.put, abandoned
                 threading.Thread(target=self._service.answer, args=work, daemon=True).start()
                 _relay(replies, connection)
             finally:

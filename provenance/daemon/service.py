@@ -12,9 +12,9 @@ from provenance import __version__
 from provenance.analysis.scorers import Scorers
 from provenance.analysis.setup import Setup
 from provenance.daemon.channel import Message
-from provenance.daemon.turns import AbandonedError, Turns
+from provenance.daemon.gate import AbandonedError, PriorityGate
 from provenance.errors import describe
-from provenance.evidence import Caller, Excerpt, Priority
+from provenance.evidence import Excerpt, Priority, RequestContext
 from provenance.models.files import ModelFiles
 
 if TYPE_CHECKING:
@@ -26,28 +26,30 @@ _ANALYSERS_KEPT = 8
 class Service:
     def __init__(self) -> None:
         self._scorers = Scorers()
-        self._turns = Turns()
+        self._gate = PriorityGate()
         self._analyser = functools.lru_cache(_ANALYSERS_KEPT)(self._new_analyser)
         self.follow_ups: set[str] = set()
         """The records of those that are unfinished."""
 
     def answer(
-        self, request: Message, reply: Callable[[Message], object], abandoned: threading.Event
+        self, message: Message, reply: Callable[[Message], object], abandoned: threading.Event
     ) -> None:
         """Replies as results come. The last reply has "done" or "error"."""
         try:
-            if request["action"] == "status":
+            if message["action"] == "status":
                 status = {"pid": os.getpid(), "version": __version__}
                 work = {"models": self._scorers.describe(), "follow_ups": list(self.follow_ups)}
                 reply({"done": status | work})
                 return
-            if request["action"] == "follow_up":
-                self._follow_up(request["work"], reply)
+            if message["action"] == "follow_up":
+                self._follow_up(message["work"], reply)
                 return
-            priority = Priority(request["priority"])
-            with self._turns.join(priority, abandoned) as checkpoint:
-                caller = Caller(priority, checkpoint, lambda device: reply({"device": device}))
-                reply({"done": self._work(request, caller, reply)})
+            priority = Priority(message["priority"])
+            with self._gate.join(priority, abandoned) as checkpoint:
+                request = RequestContext(
+                    priority, checkpoint, lambda device: reply({"device": device})
+                )
+                reply({"done": self._work(message, request, reply)})
         except AbandonedError:
             pass
         except Exception as error:
@@ -61,8 +63,8 @@ class Service:
             reply({"done": None})
             from provenance.daemon.follow_up import FollowUp  # After the reply: it is slow.
 
-            with self._turns.join(priority, threading.Event()) as checkpoint:
-                FollowUp(*row).finish(self._analyser_for, Caller(priority, checkpoint))
+            with self._gate.join(priority, threading.Event()) as checkpoint:
+                FollowUp(*row).finish(self._analyser_for, RequestContext(priority, checkpoint))
         finally:
             self.follow_ups.discard(record)
 
@@ -71,18 +73,20 @@ class Service:
         on_disk = [files.identity(weights=True) for files in models]
         return self._analyser(json.dumps(setup), json.dumps(on_disk))
 
-    def _work(self, request: Message, caller: Caller, reply: Callable[[Message], object]) -> object:
-        analyser = self._analyser_for(request["setup"])
-        match request["action"]:
+    def _work(
+        self, message: Message, request: RequestContext, reply: Callable[[Message], object]
+    ) -> object:
+        analyser = self._analyser_for(message["setup"])
+        match message["action"]:
             case "explain":
-                return analyser.explain(Excerpt(*request["excerpt"]), caller)
+                return analyser.explain(Excerpt(*message["excerpt"]), request)
             case "recall":
-                return analyser.recall(request["names"], caller, request["screen"])
+                return analyser.recall(message["names"], request, message["screen"])
             case "warm_up":
-                analyser.warm_up(caller)
+                analyser.warm_up(request)
             case _:
-                subjects = [[Excerpt(*row) for row in rows] for rows in request["subjects"]]
-                for result in analyser.measure(subjects, caller, request["screen"]):
+                subjects = [[Excerpt(*row) for row in rows] for rows in message["subjects"]]
+                for result in analyser.measure(subjects, request, message["screen"]):
                     reply({"result": result})
         return None
 

@@ -42,7 +42,7 @@ def all_scores(
     scores[GENERATORS_OWN] = -math.log10(plain_test(scheme, trial.theirs).p_value)
     scores[OURS] = 0.0
     if len(trial.ours[0].tokens) >= FEWEST_TOKENS:
-        member = Member(trial.ours, ours and ours.top(scheme.rivals))
+        member = Member(trial.ours, ours and ours.top(scheme.candidates))
         [outcome] = tally(scheme, [[member]], vocabulary)
         scores[OURS] = -math.log10(outcome.p_value)
     return scores

@@ -22,7 +22,7 @@ from provenance.evaluation.results import OTHER_KEYS, PEOPLE, Comparison
 from provenance.evaluation.samples import marked_texts
 from provenance.evaluation.tasks import Task
 from provenance.evaluation.trials import Trial, Trials, edit_condition
-from provenance.evidence import PATIENT
+from provenance.evidence import DEFAULT_REQUEST
 from provenance.identity import code_digest
 from provenance.jobs.progress import Stage
 from provenance.schemes.key_formats import KEY_FORMATS
@@ -158,11 +158,13 @@ class Experiment:
         is_green = watermark.profile.preset.scheme == "green"
         chosen = range(len(passages)) if is_green else range(1, len(passages), 2)
         scorer = self._scorers.get(
-            watermark.scorer_files, self._plan.device, self._plan.dtype, PATIENT
+            watermark.scorer_files, self._plan.device, self._plan.dtype, DEFAULT_REQUEST
         )
-        wanted = _CANDIDATES_FOR_ENTROPY if is_green else Scheme.rivals
+        wanted = _CANDIDATES_FOR_ENTROPY if is_green else Scheme.candidates
         parts: defaultdict[int, list[tuple[int, Candidates]]] = defaultdict(list)
-        batches = scorer.predict([passages[at] for at in chosen], PATIENT.checkpoint, wanted)
+        batches = scorer.predict(
+            [passages[at] for at in chosen], DEFAULT_REQUEST.checkpoint, wanted
+        )
         for window, found in itertools.chain.from_iterable(batches):
             parts[chosen[window.passage]].append((window.offset, found))
         return [_joined(parts[at]) if at in parts else None for at in range(len(passages))]

@@ -8,10 +8,10 @@ from provenance.config.settings import Settings
 from provenance.evidence import Evidence
 from provenance.git.history import History, Range
 from provenance.git.repository import Repository
+from provenance.jobs.excerpt_store import ExcerptStore
 from provenance.jobs.job import Job
 from provenance.jobs.measuring import Measuring
 from provenance.jobs.screening import after_screen
-from provenance.jobs.texts import Texts
 from provenance.jobs.walk import Walk
 from provenance.schemes.tails import binomial_tail
 from provenance.source.units import Unit
@@ -40,7 +40,7 @@ def measure_history(
 ) -> list[Evidence]:
     """The first version of each function, since its others would count the same idioms again."""
     walk = Walk(History(repository, Range(revisions)), job)
-    with Texts(walk.reread) as texts:
+    with ExcerptStore(walk.reread) as texts:
         for version in walk.versions():
             texts.keep(*version)
         firsts: dict[int | None, Unit] = {}
@@ -58,7 +58,7 @@ def measure_history(
 
 
 def calibrate(evidence: Sequence[Evidence], rate: float) -> Calibration:
-    p_values = [it.p_value for it in evidence if it.least_p <= rate]
+    p_values = [it.p_value for it in evidence if it.min_attainable_p <= rate]
     levels = [
         Level(level, sum(p <= level for p in p_values), level * len(p_values))
         for level in (rate, rate * _LOOSER)

@@ -8,9 +8,9 @@ from provenance.baseline import Entry
 from provenance.config.settings import Settings
 from provenance.findings import Report, Skipped
 from provenance.jobs.examination import examine
+from provenance.jobs.excerpt_store import ExcerptStore
 from provenance.jobs.files import Files, folder_of
 from provenance.jobs.job import Job
-from provenance.jobs.texts import Texts
 from provenance.source.names import NO_CONFIG
 from provenance.source.spans import Span
 from provenance.source.units import make_unit
@@ -41,7 +41,7 @@ def check_spans(spans: Iterable[tuple[str, Span]], job: Job) -> Report:
     def settings_at(path: str) -> Settings | None:
         return job.configs.of(folder_of(path))
 
-    with Texts() as texts:
+    with ExcerptStore() as texts:
         units = [texts.keep(*make_unit(path, span)) for path, span in spans]
         report = examine(
             [unit for unit in units if settings_at(unit.place.path)],

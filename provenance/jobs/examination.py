@@ -5,20 +5,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from provenance.config.settings import Settings
-from provenance.evidence import PATIENT, Evidence
+from provenance.evidence import DEFAULT_REQUEST, Evidence
 from provenance.findings import Finding, Ignored, Member, Past, Pool, Report, Verdict
+from provenance.jobs.excerpt_store import ExcerptStore
 from provenance.jobs.job import Job
 from provenance.jobs.measuring import Group, Measuring, name_of
 from provenance.jobs.pools import Grouping, groupings
 from provenance.jobs.screening import Measure, measure_for
-from provenance.jobs.texts import Texts
 from provenance.jobs.verdicts import Judged, judge
 from provenance.source.units import Unit
 
 
 def examine(
     units: Sequence[Unit],
-    texts: Texts,
+    texts: ExcerptStore,
     job: Job,
     settings_of: Callable[[Unit], Settings],
     past_of: Callable[[Unit], Past | None] = lambda _: None,
@@ -97,7 +97,7 @@ class _Share:
             if one.unit.addition and not whole and self._measuring.job.lists_all:
                 late.append(one.unit)
                 continue
-            if one.verdict == Verdict.TOO_SHORT and whole and whole.least_p <= self._rate:
+            if one.verdict == Verdict.TOO_SHORT and whole and whole.min_attainable_p <= self._rate:
                 one = one._replace(
                     verdict=Verdict.NOT_DETECTED
                 )  # It is the edit that is too short.
@@ -126,7 +126,7 @@ class _Share:
         flagged = [[one.unit] for one in edits if one.verdict.is_flag]
         others = [one for one in edits if not one.verdict.is_flag]
         # A flag is worth running over the hook's time for.
-        patient = replace(job, caller=job.caller._replace(checkpoint=PATIENT.checkpoint))
+        patient = replace(job, request=job.request._replace(checkpoint=DEFAULT_REQUEST.checkpoint))
         wholes = replace(measuring, job=patient).in_full(flagged, whole=True)
         if job.lists_all:
             return self._measure(measuring, [[one.unit] for one in others], whole=True) | wholes

@@ -7,21 +7,21 @@ from dataclasses import replace
 from typing import Self
 
 from provenance.config.settings import Settings
+from provenance.jobs.excerpt_store import ExcerptStore
 from provenance.jobs.job import Job
 from provenance.jobs.measuring import Measuring
 from provenance.jobs.progress import OutOfTimeError, no_progress
 from provenance.jobs.screening import is_bulk, measure_for
-from provenance.jobs.texts import Texts
 from provenance.source.units import Unit
 
 
 class HeadStart:
     """It does only what the examination would, and drops what is unfinished when the walk ends."""
 
-    def __init__(self, texts: Texts, job: Job) -> None:
+    def __init__(self, texts: ExcerptStore, job: Job) -> None:
         self._job, self._is_over = job, threading.Event()
-        caller = job.caller._replace(checkpoint=self._checkpoint)
-        self._quiet_job, self._texts = replace(job, stage=no_progress, caller=caller), texts
+        request = job.request._replace(checkpoint=self._checkpoint)
+        self._quiet_job, self._texts = replace(job, stage=no_progress, request=request), texts
         self._thread = ThreadPoolExecutor(1)
         self._work: list[Future[None]] = []
         self._waiting: dict[Unit, Settings] = {}
@@ -56,6 +56,6 @@ class HeadStart:
             raise
 
     def _checkpoint(self) -> None:
-        self._job.caller.checkpoint()
+        self._job.request.checkpoint()
         if self._is_over.is_set():
             raise OutOfTimeError

@@ -10,7 +10,7 @@ from provenance.cache import Cache
 from provenance.config.folders import cache_folder
 from provenance.config.lookup import Configs
 from provenance.config.settings import Settings
-from provenance.evidence import PATIENT, Caller, Measurer
+from provenance.evidence import DEFAULT_REQUEST, Measurer, RequestContext
 from provenance.jobs.progress import Stage, no_progress
 from provenance.source.units import Unit
 
@@ -21,7 +21,7 @@ class Job:
     measurer: Callable[[Settings], Measurer]
     """Gives the same one each time. It raises an error if a key or a model is missing."""
     stage: Stage = no_progress
-    caller: Caller = PATIENT
+    request: RequestContext = DEFAULT_REQUEST
     may_screen: bool = True
     lists_all: bool = True
     """Otherwise only flags are shown, and the rest need no more than a verdict."""

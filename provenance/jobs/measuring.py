@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from provenance.config.settings import Settings
 from provenance.evidence import CONTEXT_CHARACTERS, Evidence, subject_name
 from provenance.flow import chunks
+from provenance.jobs.excerpt_store import ExcerptStore
 from provenance.jobs.job import Job
 from provenance.jobs.progress import OutOfTimeError
-from provenance.jobs.texts import Texts
 from provenance.source.units import Unit
 
 _CHARACTERS_AT_ONCE = 2**21
@@ -23,10 +23,10 @@ def name_of(group: Group, whole: bool = False) -> str:
 
 @dataclass(frozen=True)
 class Measuring:
-    """Results are by the name of their group, and complete unless the caller runs out of time."""
+    """Results are by the name of their group, and complete unless the request runs out of time."""
 
     job: Job
-    texts: Texts
+    texts: ExcerptStore
     settings: Settings
 
     def roughly(self, groups: Iterable[Group], whole: bool = False) -> dict[str, Evidence]:
@@ -40,7 +40,7 @@ class Measuring:
         results: dict[str, Evidence] = {}
         with suppress(OutOfTimeError):
             measurer = job.measurer(self.settings)
-            recalled = measurer.recall(list(named), job.caller, screen) if named else []
+            recalled = measurer.recall(list(named), job.request, screen) if named else []
             results |= {name: found for name, found in zip(named, recalled, strict=True) if found}
             sizes = {name: _size(group) for name, group in named.items() if name not in results}
             with job.stage("Screening" if screen else "Scoring", sum(sizes.values())) as advance:
@@ -48,7 +48,7 @@ class Measuring:
                     units = {unit for name in chunk for unit in named[name]}
                     texts = {unit: self.texts.of(unit)[whole] for unit in units}
                     subjects = [[texts[unit] for unit in named[name]] for name in chunk]
-                    for index, evidence in measurer.measure(subjects, job.caller, screen):
+                    for index, evidence in measurer.measure(subjects, job.request, screen):
                         results[chunk[index]] = evidence
                         advance(sizes[chunk[index]])
         return results

@@ -14,7 +14,7 @@ def no_progress(title: str, total: int) -> AbstractContextManager[Advance]:
 
 
 class OutOfTimeError(Exception):
-    """Raised by a caller's checkpoint to settle for the results so far."""
+    """Raised by a request's checkpoint to settle for the results so far."""
 
 
 def until(seconds: float) -> Callable[[], None]:

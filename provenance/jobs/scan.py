@@ -12,16 +12,16 @@ from provenance.flow import chunks
 from provenance.git.history import History, Range
 from provenance.git.repository import Repository
 from provenance.jobs.examination import examine
+from provenance.jobs.excerpt_store import ExcerptStore
 from provenance.jobs.head_start import HeadStart
 from provenance.jobs.job import Job
 from provenance.jobs.screening import BULK_CHARACTERS
-from provenance.jobs.texts import Texts
 from provenance.jobs.walk import Walk
 
 
 def scan(repository: Repository, commits: Range, job: Job) -> Report:
     walk = Walk(History(repository, commits), job)
-    with Texts(walk.reread) as texts:
+    with ExcerptStore(walk.reread) as texts:
         with HeadStart(texts, job) as head_start:
             _read(walk, texts, head_start)
         if not walk.units and (settings := job.configs.of(None)):
@@ -38,7 +38,7 @@ def scan_many(folders: Iterable[tuple[str, Path]], commits: Range, job: Job) -> 
     walks: dict[str | None, Walk] = {}
     failures = []
     with ExitStack() as resources:
-        texts = Texts(lambda unit: walks[unit.place.repository].reread(unit))
+        texts = ExcerptStore(lambda unit: walks[unit.place.repository].reread(unit))
         resources.enter_context(texts)
         with HeadStart(texts, job) as head_start:
             for name, folder in folders:
@@ -52,7 +52,7 @@ def scan_many(folders: Iterable[tuple[str, Path]], commits: Range, job: Job) -> 
         return replace(_report(walks, texts, job), failures=failures)
 
 
-def _read(walk: Walk, texts: Texts, head_start: HeadStart) -> None:
+def _read(walk: Walk, texts: ExcerptStore, head_start: HeadStart) -> None:
     kept = (texts.keep(*version) for version in walk.versions())
     wanted = (unit for unit in kept if walk.history.covers(unit.place.path))
     for units in chunks(wanted, lambda unit: unit.characters, BULK_CHARACTERS):
@@ -60,7 +60,7 @@ def _read(walk: Walk, texts: Texts, head_start: HeadStart) -> None:
     walk.finish()
 
 
-def _report(walks: dict[str | None, Walk], texts: Texts, job: Job) -> Report:
+def _report(walks: dict[str | None, Walk], texts: ExcerptStore, job: Job) -> Report:
     report = examine(
         [unit for walk in walks.values() for unit in walk.units],
         texts,

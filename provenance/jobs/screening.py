@@ -28,7 +28,7 @@ def after_screen(
     """The members of a pool must be among the groups too, each by itself."""
     named = {name_of(group, whole): group for group in groups}
     rough = measuring.roughly(named.values(), whole)
-    passed = {name: named[name] for name in named if name in rough and not rough[name].screened}
+    passed = {name: named[name] for name in named if name in rough and not rough[name].dismissed}
     found: dict[str, Evidence] = {}
     if measuring.settings.has_scorer and len(rough) == len(named):
         floor = LEAST_ROUGH_P_IN_RATES * measuring.settings.false_alarm_rate
@@ -37,7 +37,7 @@ def after_screen(
         for name, half in halves.items():
             result = found.get(name_of(half, whole))
             if result and result.p_value > max(_LEVEL_FOR_A_HALF, floor):
-                rough[name] = rough[name]._replace(screened=True)
+                rough[name] = rough[name]._replace(dismissed=True)
                 del passed[name]
         # A pool needs the model for all its members, so they get the full test too.
         members = {name_of([unit], whole) for group in passed.values() for unit in group}
@@ -61,10 +61,10 @@ def _halves(
 
 def _better_half(pool: Group, rough: list[Evidence]) -> Group | None:
     """Those that passed, and the best of the rest up to half the tokens. None if that is all."""
-    testable = [place for place, evidence in enumerate(rough) if evidence.least_p < 1]
+    testable = [place for place, evidence in enumerate(rough) if evidence.min_attainable_p < 1]
     missing, chosen = sum(rough[place].tokens for place in testable) / 2, []
-    for place in sorted(testable, key=lambda it: (rough[it].screened, -rough[it].score)):
-        if missing > 0 or not rough[place].screened:
+    for place in sorted(testable, key=lambda it: (rough[it].dismissed, -rough[it].score)):
+        if missing > 0 or not rough[place].dismissed:
             chosen.append(place)
             missing -= rough[place].tokens
     return [pool[place] for place in sorted(chosen)] if len(chosen) < len(testable) else None

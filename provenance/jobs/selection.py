@@ -10,11 +10,11 @@ from provenance.git.history import Range
 from provenance.git.repository import Change, Entry, Repository
 from provenance.jobs.changes import Changes
 from provenance.jobs.examination import examine
+from provenance.jobs.excerpt_store import ExcerptStore
 from provenance.jobs.files import Files
 from provenance.jobs.job import Job
 from provenance.jobs.scan import scan
 from provenance.jobs.scope import Scope
-from provenance.jobs.texts import Texts
 from provenance.source.spans import Span
 from provenance.source.units import STAGED, make_unit
 
@@ -53,7 +53,7 @@ def examine_selection(repository: Repository, selection: Selection, job: Job) ->
     before = repository.entries(parents[0]) if parents else ()
     tip = [it for it in ({it.path: it for it in before} | staged).values() if it.exists]
     changes = Changes(repository, job, next(iter(parents), None), parents, tip)
-    with Texts() as texts:
+    with ExcerptStore() as texts:
         versions = changes.novelty.versions(STAGED, selection.changes)
         units = [texts.keep(*version) for version in versions if covers(version[0].place.path)]
         on_disk = _OnDisk(selection.whole, changes.scope)

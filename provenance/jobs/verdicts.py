@@ -27,7 +27,7 @@ class Judged(NamedTuple):
     def finding(self, whole: Evidence | None = None) -> Finding:
         """`whole` is needed if only a part was tested."""
         unit, verdict = self.unit, self.verdict
-        evidence = whole.paid_for(self.versions) if whole else self.evidence
+        evidence = whole.bonferroni(self.versions) if whole else self.evidence
         if verdict == Verdict.TOO_SHORT:
             evidence = evidence._replace(p_value=1.0)
         rows = range(self.evidence.first_line, self.evidence.last_line + 1)
@@ -62,8 +62,8 @@ def judge(
 
     settled, flagged = [], []
     for versions in lineages.values():
-        usable = [(unit, it) for unit, it in versions if it.least_p <= rate_of(unit)]
-        paid = [(unit, evidence.paid_for(len(usable))) for unit, evidence in usable]
+        usable = [(unit, it) for unit, it in versions if it.min_attainable_p <= rate_of(unit)]
+        paid = [(unit, evidence.bonferroni(len(usable))) for unit, evidence in usable]
         if flags := [(unit, it) for unit, it in paid if it.p_value <= rate_of(unit)]:
             flagged.append([Judged(*pair, Verdict.POSSIBLE, len(paid)) for pair in flags])
         elif paid:
@@ -110,11 +110,16 @@ def _pool(
     rate_of: Callable[[Unit], float],
 ) -> _Pooled | None:
     rate = rate_of(grouping.groups[0][0])
-    usable = [evidence for evidence in by_group if evidence.least_p <= rate]
-    units = [it for group in grouping.groups for it in group if it in own and own[it].least_p < 1]
+    usable = [evidence for evidence in by_group if evidence.min_attainable_p <= rate]
+    units = [
+        it
+        for group in grouping.groups
+        for it in group
+        if it in own and own[it].min_attainable_p < 1
+    ]
     if len(units) < 2 or not usable:
         return None
-    best = min(usable, key=lambda evidence: evidence.p_value).paid_for(len(usable))
+    best = min(usable, key=lambda evidence: evidence.p_value).bonferroni(len(usable))
     evidence = best._replace(tokens=sum(evidence.tokens for evidence in usable))
     members = [Member(it.place, it.fingerprint, it.added_lines(), own[it].p_value) for it in units]
     verdict = Verdict.POSSIBLE if best.p_value <= rate else Verdict.NOT_DETECTED

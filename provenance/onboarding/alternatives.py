@@ -42,7 +42,7 @@ def _profiles(watermark: Watermark) -> Iterator[Profile]:
 
     yield own
     yield replace(own, vocabulary_size=None)
-    if _depends_on_size(own):
+    if own.preset.depends_on_vocabulary_size:
         yield from (
             replace(own, vocabulary_size=size)
             for size in sorted(sizes - {watermark.vocabulary_size} | padded)
@@ -51,9 +51,9 @@ def _profiles(watermark: Watermark) -> Iterator[Profile]:
         yield from (
             replace(own, gamma=gamma) for gamma in {0.25, 0.5} - {own.effective_preset.gamma}
         )
-    if own.preset.keyed_function not in ("lefthash", "unigram"):
+    if own.preset.depends_on_width:
         yield from (replace(own, context_width=width) for width in range(1, 9))
-    if own.preset.keyed_function == "selfhash":
+    if own.preset.depends_on_card:
         yield from (replace(own, cuda_threads=threads) for threads in CUDA_THREADS.values())
 
     common = own.given("name", "scorer", "temperature", "top_k", "top_p")
@@ -61,12 +61,8 @@ def _profiles(watermark: Watermark) -> Iterator[Profile]:
         if generator != own.generator and generator not in _SAME_VALUES_AS_ANOTHER:
             other = Profile(generator, own.model, **common)
             yield other
-            if len(sizes) > 1 and _depends_on_size(other):
+            if len(sizes) > 1 and other.preset.depends_on_vocabulary_size:
                 yield from (replace(other, vocabulary_size=size) for size in sorted(sizes))
-
-
-def _depends_on_size(profile: Profile) -> bool:
-    return profile.preset.scheme in ("green", "reweight")
 
 
 def _keys(profile: Profile, key: str) -> list[str]:

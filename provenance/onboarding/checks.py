@@ -12,12 +12,11 @@ from provenance.config.keys import DEMO_KEY, DEMO_NAME, locate_key, parse_key
 from provenance.config.settings import Profile, Settings
 from provenance.daemon.client import DaemonClient, daemon_status
 from provenance.errors import ProvenanceError
-from provenance.evidence import Caller, Measurer
+from provenance.evidence import Measurer, RequestContext
 from provenance.git.repository import Repository
 from provenance.onboarding.profile_file import set_values
 from provenance.schemes.presets import PRESETS
 
-COLD = 0.35
 WHEN_COLD = "Have your clients ask for 0.7 or more, and give the profile that temperature."
 
 
@@ -68,21 +67,11 @@ def add_key_check(proven: Watermark, config: Path) -> Iterator[Check]:
 
 def undetectable(profile: Profile) -> str | None:
     """Why an assistant with these settings leaves too little of a mark to find, and what to do."""
-    preset, temperature = profile.effective_preset, profile.temperature
-    if preset.bias_before_temperature:
+    cause = profile.effective_preset.why_no_mark(profile.temperature, profile.top_k)
+    if cause is None:
         return None
-    if profile.top_k == 1:
-        return f"{profile.generator} leaves no mark when top-k is 1. Raise it on the server."
-    if preset.scheme == "reweight" and preset.alpha == 0:
-        return f"{profile.generator} leaves no mark when alpha is 0."
-    # Greedy decoding divides by no temperature, so there a green list's bias keeps its strength.
-    is_greedy_green = preset.scheme == "green" and temperature == 0
-    if temperature is None or temperature > COLD or is_greedy_green:
-        return None
-    return (
-        f"temperature {temperature:g} is too low for {profile.generator} to leave a mark that can "
-        f"be found. {WHEN_COLD}"
-    )
+    advice = WHEN_COLD if cause.startswith("temperature") else "Raise it on the server."
+    return f"{cause} is too low for {profile.generator} to leave a mark that can be found. {advice}"
 
 
 def check_model(watermark: Watermark) -> Check:
@@ -98,7 +87,7 @@ def check_model(watermark: Watermark) -> Check:
 
 def check_scoring(setup: Setup, measurer: Measurer) -> Iterator[Check]:
     devices: set[str | None] = set()
-    measurer.warm_up(Caller(device=devices.add))
+    measurer.warm_up(RequestContext(device=devices.add))
     names = ", ".join(sorted(filter(None, devices)))
     yield Check(
         "device", State.OK, f"the scorer loads on {names}" if setup.has_scorer else "none needed"

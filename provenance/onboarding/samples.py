@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from provenance.analysis.watermark import Watermark
 from provenance.errors import ProvenanceError, UnusableSourceError
 from provenance.jobs.files import Files, read_file
-from provenance.onboarding.checks import COLD, WHEN_COLD, Check, State
+from provenance.onboarding.checks import WHEN_COLD, Check, State
 from provenance.onboarding.diagnosis import LEVEL, Examiner, Match
 from provenance.onboarding.endpoint import Answers, Endpoint, RefusedError
 from provenance.onboarding.profile_file import toml_lines
+from provenance.schemes.presets import COLD
 from provenance.source.files import decode_source
 
 _CHARACTERS_EXAMINED = 30_000

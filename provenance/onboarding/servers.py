@@ -106,7 +106,7 @@ def switch_on(profile: Profile, key: str) -> str:
 def _write_sglang_config(profile: Profile, key: str) -> Path:
     preset, numbers = profile.effective_preset, parse_key(key, profile, "the key")
     config: dict[str, Any] = {"default_enabled": True, "enforce_all": True}
-    if preset.scheme == "synthid":
+    if profile.generator == "sglang-synthid":
         config |= {"keys": numbers, "ngram_len": preset.context_width + 1}
     else:
         config |= {"key": f"{numbers[0]:x}", "context_window": preset.context_width}

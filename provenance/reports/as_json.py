@@ -56,7 +56,7 @@ def _evidence(evidence: Evidence, verdict: Verdict) -> dict[str, Any]:
         "score": round(evidence.score, 4),
         "tokens": evidence.tokens,
         "watermark": evidence.watermark,
-        "screened": evidence.screened and verdict != Verdict.TOO_SHORT,
+        "screened": evidence.dismissed and verdict != Verdict.TOO_SHORT,
     }
 
 

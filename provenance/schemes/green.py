@@ -36,10 +36,10 @@ class GreenScheme(Scheme):
         )
         self._boost = math.expm1(min(bias, _STRONGEST_BIAS))
 
-    def seeds(self, contexts: Ids, tokens: Ids) -> Ids:
+    def independence_groups(self, contexts: Ids, tokens: Ids) -> Ids:
         return self.lists.labels(contexts, tokens[:, None])[:, 0]
 
-    def identities(self, contexts: Ids, tokens: Ids, seeds: Ids) -> list[Ids]:
+    def repeat_ids(self, contexts: Ids, tokens: Ids, seeds: Ids) -> list[Ids]:
         return [row_labels(seeds, tokens)]
 
     def keyed_values(self, contexts: Ids, ids: Ids) -> Flags:
@@ -87,7 +87,7 @@ class GreenScheme(Scheme):
     def merits(self, values: NDArray[Any]) -> Floats:
         return values.astype(np.float32)
 
-    def least_p(self, distinct_values: int) -> float:
+    def min_attainable_p(self, distinct_values: int) -> float:
         return self.lists.green_share**distinct_values
 
     def mark(self, logits: Floats, values: NDArray[Any]) -> Floats:

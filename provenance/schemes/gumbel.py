@@ -42,8 +42,8 @@ class GumbelScheme(Scheme):
     def chance_of_more(noise: Doubles) -> Doubles:
         return -np.expm1(-np.exp(-noise))
 
-    def seeds(self, contexts: Ids, tokens: Ids) -> Ids:
-        return row_labels(*np.atleast_2d(self._uniforms.identities(contexts).T))
+    def independence_groups(self, contexts: Ids, tokens: Ids) -> Ids:
+        return row_labels(*np.atleast_2d(self._uniforms.repeat_ids(contexts).T))
 
     def keyed_values(self, contexts: Ids, ids: Ids) -> Floats:
         uniforms = self._uniforms.values(contexts, ids).reshape(*ids.shape, len(self._key_shares))

@@ -1,37 +1,65 @@
-"""What each generator does unless a profile says otherwise. Data only, and quick to import."""
+"""What each generator does unless a profile says otherwise. Quick to import."""
 
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
+
+from provenance.schemes.settings import Constants
 
 BOTH_STREAMS = ("cpu", "cuda")
+COLD = 0.35
+"""At this temperature or below, a mark that comes after the temperature is too faint to find."""
 
 
 @dataclass(frozen=True)
-class Preset:
+class Preset(Constants):
     scheme: str
     """A sampling rule, named in `build.py`."""
     keyed_function: str
     """Also named there."""
     key_format: str = "number"
+    _: KW_ONLY
     default_keys: tuple[str, ...] = ()
     """What it uses when it is given no key. These are public."""
     streams: tuple[str, ...] = ()
     """The torch streams that it may have drawn from. Each is tested and paid for."""
     context_width: int = 4
     context_tokens: int = 256
-    """How much of the file above a function the scorer reads. Green lists gain less from it."""
+    accepts_any_width: bool = True
     vocabulary_from_tokenizer: bool = False
     """It draws values for the tokenizer's vocabulary, not for the model's padded one."""
     bias_before_temperature: bool = False
     marks_repeats: bool = False
     """A context that has already occurred in the output is marked again."""
     sees_prompt: bool = True
-    gamma: float | None = None
-    delta: float | None = None
-    entropy_threshold: float | None = None
-    alpha: float | None = None
-    mixing_probability: float | None = None
-    sampling_table_seed: int | None = None
-    sampling_table_size: int | None = None
+    test: str = "mixture"
+    """Named in `scoring/registry.py`."""
+
+    @property
+    def depends_on_width(self) -> bool:
+        return self.keyed_function not in ("lefthash", "unigram")
+
+    @property
+    def depends_on_vocabulary_size(self) -> bool:
+        return self.scheme in ("green", "reweight")
+
+    @property
+    def depends_on_card(self) -> bool:
+        """Whether it draws more numbers at once than even a large card has threads."""
+        return self.keyed_function == "selfhash"
+
+    @property
+    def marks_at_zero(self) -> bool:
+        """Greedy decoding divides by no temperature, so there a bias keeps its strength."""
+        return self.scheme == "green"
+
+    def why_no_mark(self, temperature: float | None, top_k: int | None) -> str | None:
+        """The setting that leaves too little of a mark to find, if there is one."""
+        if self.bias_before_temperature or (self.marks_at_zero and temperature == 0):
+            return None
+        if temperature is not None and temperature <= COLD:
+            return f"temperature {temperature:g}"
+        if top_k == 1:
+            return "top-k 1"
+        return "alpha 0" if self.scheme == "reweight" and self.alpha == 0 else None
 
 
 _KGW = Preset(
@@ -40,7 +68,8 @@ _KGW = Preset(
     default_keys=("15485863", "15485917"),
     streams=("cpu",),
     context_width=1,
-    context_tokens=96,
+    accepts_any_width=False,
+    context_tokens=96,  # Green lists gain less from more.
     vocabulary_from_tokenizer=True,
     bias_before_temperature=True,
     marks_repeats=True,
@@ -50,7 +79,8 @@ _KGW = Preset(
 _TGI = replace(
     _KGW, default_keys=("15485863",), streams=BOTH_STREAMS, vocabulary_from_tokenizer=False
 )
-_TRANSFORMERS = replace(_TGI, bias_before_temperature=False, gamma=0.25)
+# transformers accepts any width for lefthash, and seeds from one token all the same.
+_TRANSFORMERS = replace(_TGI, bias_before_temperature=False, gamma=0.25, accepts_any_width=True)
 _DIPMARK = Preset("reweight", "ranks", "bytes", streams=BOTH_STREAMS, context_width=5, alpha=0.45)
 
 PRESETS = {
@@ -80,19 +110,6 @@ PRESETS = {
     "dipmark": _DIPMARK,
     "unbiased": replace(_DIPMARK, alpha=0.5),
 }
-
-CONSTANTS = (
-    "context_width",
-    "context_tokens",
-    "gamma",
-    "delta",
-    "entropy_threshold",
-    "alpha",
-    "mixing_probability",
-    "sampling_table_seed",
-    "sampling_table_size",
-)
-"""A profile may set those of these that its preset has."""
 
 CUDA_THREADS = {
     "H100 SXM": 270336,

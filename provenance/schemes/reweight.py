@@ -19,7 +19,7 @@ from provenance.schemes.uniforms import Uniforms, even_uniforms
 
 
 class ReweightScheme(Scheme):
-    rivals = 8
+    candidates = 8
     certainty = 0.95
 
     def __init__(self, ranks: Uniforms, parameters: Parameters) -> None:

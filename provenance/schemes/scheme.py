@@ -71,7 +71,7 @@ class Scheme(ABC):
     `keyed_values`, `likelihoods` and `paper_terms` take tensors as well: see `arrays`.
     """
 
-    rivals = 16
+    candidates = 16
     """Candidates that the likelihood weighs, the actual token among them."""
     positions_at_once = 128
     """So that the arrays in `likelihoods` stay in a processor's cache."""
@@ -93,11 +93,11 @@ class Scheme(ABC):
         trust = 0.8 if parameters.is_own_scorer else 0.5
         self.temperature = trust * self.sampling.temperature + 1 - trust
 
-    def seeds(self, contexts: Ids, tokens: Ids) -> Ids:
+    def independence_groups(self, contexts: Ids, tokens: Ids) -> Ids:
         """[positions]: labels that are equal where positions share keyed values, or UNMARKED."""
         return row_labels(*contexts.T)
 
-    def identities(self, contexts: Ids, tokens: Ids, seeds: Ids) -> list[Ids]:
+    def repeat_ids(self, contexts: Ids, tokens: Ids, seeds: Ids) -> list[Ids]:
         """Sets of labels. A position only repeats another if they agree in any set."""
         return [seeds]
 
@@ -125,7 +125,7 @@ class Scheme(ABC):
     def merits(self, values: NDArray[Any]) -> Floats:
         """[positions]: how much the sampler would favour tokens with these keyed values."""
 
-    def least_p(self, distinct_values: int) -> float:
+    def min_attainable_p(self, distinct_values: int) -> float:
         """No test of this many keyed values can give a smaller p-value."""
         return 256.0**-distinct_values
 

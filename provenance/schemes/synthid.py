@@ -19,7 +19,7 @@ _LAYER_DECAY = 0.88
 
 
 class SynthIdScheme(Scheme):
-    rivals = 8
+    candidates = 8
     positions_at_once = 32
     certainty = 0.95
     unmarked_share = 0.25
@@ -30,8 +30,8 @@ class SynthIdScheme(Scheme):
         self._bits = bits
         self._layers: list[int] = bits.layers.tolist()
 
-    def identities(self, contexts: Ids, tokens: Ids, seeds: Ids) -> list[Ids]:
-        return [self._bits.identities(contexts, tokens), seeds]
+    def repeat_ids(self, contexts: Ids, tokens: Ids, seeds: Ids) -> list[Ids]:
+        return [self._bits.repeat_ids(contexts, tokens), seeds]
 
     def keyed_values(self, contexts: Ids, ids: Ids) -> Flags:
         return self._bits.values(contexts, ids)
@@ -59,8 +59,10 @@ class SynthIdScheme(Scheme):
         weights = _LAYER_DECAY ** np.arange(len(self._layers), dtype=np.float32)
         return values[:, self._layers] @ weights
 
-    def least_p(self, distinct_values: int) -> float:
-        return max(super().least_p(distinct_values), 0.5 ** (distinct_values * len(self._layers)))
+    def min_attainable_p(self, distinct_values: int) -> float:
+        return max(
+            super().min_attainable_p(distinct_values), 0.5 ** (distinct_values * len(self._layers))
+        )
 
     def mark(self, logits: Floats, values: NDArray[Any]) -> Floats:
         *_, winners = self._tournament(softmax(logits)[None], values[None, :, :, None])

@@ -26,7 +26,7 @@ class LayerBits(ABC):
         self._keys, self.layers = np.unique(keys, return_inverse=True)
         """Which bit each layer uses. Layers with like keys share one."""
 
-    def identities(self, contexts: Ids, tokens: Ids) -> Ids:
+    def repeat_ids(self, contexts: Ids, tokens: Ids) -> Ids:
         """[positions]: equal where the actual tokens have the same bits under every key."""
         return self._hashes(contexts, tokens[:, None])[:, 0] & self._significant
 

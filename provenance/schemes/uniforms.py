@@ -21,7 +21,7 @@ class Uniforms(ABC):
         self._key = key
         self._parameters = parameters
 
-    def identities(self, contexts: Ids) -> NDArray[Any]:
+    def repeat_ids(self, contexts: Ids) -> NDArray[Any]:
         """[positions, ...]: equal for contexts that get the same values."""
         return contexts
 
@@ -65,11 +65,11 @@ class VllmDualKey(Uniforms):
 class Sglang(Uniforms):
     """With two keys, a keyed coin says which applies to each context."""
 
-    def identities(self, contexts: Ids) -> Ids:
+    def repeat_ids(self, contexts: Ids) -> Ids:
         return murmur3(*contexts.T)
 
     def values(self, contexts: Ids, ids: Ids) -> NDArray[np.float64]:
-        hashed = self.identities(contexts)[:, None]
+        hashed = self.repeat_ids(contexts)[:, None]
         first, second = halves(self._key[0]), halves(self._key[-1])
         threshold = int((self._parameters.preset.mixing_probability or 0) * 2**32)
         is_first = murmur3(*first, *second, hashed) < threshold
@@ -89,7 +89,7 @@ class RollingHash(Uniforms):
                 "this generator ignores its key unless context-width is 2 or more."
             )
 
-    def identities(self, contexts: Ids) -> Words:
+    def repeat_ids(self, contexts: Ids) -> Words:
         seeds = np.zeros(len(contexts), dtype=object)
         for column in contexts.T:
             seeds = (seeds * self._key[0] + column.astype(object)) % (2**64 - 1)
@@ -98,7 +98,7 @@ class RollingHash(Uniforms):
     @on_host
     def values(self, contexts: Ids, ids: Ids) -> NDArray[np.float64]:
         drawn = np.empty(ids.shape)
-        for row, seed in enumerate(self.identities(contexts).tolist()):
+        for row, seed in enumerate(self.repeat_ids(contexts).tolist()):
             drawn[row] = CpuStream().words(seed, int(ids[row].max()) + 1)[ids[row]] % 2**24
         return np.maximum(drawn, 0.5) / 2**24
 

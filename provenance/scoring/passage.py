@@ -14,7 +14,7 @@ from tokenizers import Encoding, Tokenizer
 from provenance.evidence import Excerpt, Spelling
 from provenance.schemes.sampling import Floats
 from provenance.schemes.streams import Flags, Ids
-from provenance.scoring.spellings import AS_IS, Respelling, respellings
+from provenance.scoring.spellings import AS_IS, Variant, respellings
 
 FEWEST_TOKENS = 16
 GENERIC_PROMPT = "Here is the Python function:\n\n```python"
@@ -33,7 +33,7 @@ class Passage:
     excerpt: Excerpt = Excerpt("", "")  # noqa: RUF009
     text: str = ""
     """The excerpt's, respelled."""
-    way: Respelling = AS_IS
+    way: Variant = AS_IS
     chance: float = 1.0
 
     @cached_property
@@ -137,7 +137,7 @@ def _line_start(excerpt: Excerpt) -> str:
 
 
 def _passage(
-    encoding: Encoding, lead: int, excerpt: Excerpt, text: str, way: Respelling, chance: float
+    encoding: Encoding, lead: int, excerpt: Excerpt, text: str, way: Variant, chance: float
 ) -> Passage:
     ids, starts = encoding.ids, [start - lead for start, _ in encoding.offsets]
     first = max(bisect_left(starts, 1), 1)

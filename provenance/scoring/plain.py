@@ -8,6 +8,6 @@ from provenance.scoring.rows import earlier_uses
 def plain_test(scheme: Scheme, passage: Passage) -> PlainTest:
     """Each keyed value counts once."""
     tokens, contexts, _, _ = Positions.of([passage], scheme.width)
-    seeds = scheme.seeds(contexts, tokens)
-    first = (seeds != UNMARKED) & (earlier_uses(*scheme.identities(contexts, tokens, seeds)) == 0)
+    seeds = scheme.independence_groups(contexts, tokens)
+    first = (seeds != UNMARKED) & (earlier_uses(*scheme.repeat_ids(contexts, tokens, seeds)) == 0)
     return scheme.plain_test(scheme.keyed_values(contexts[first], tokens[first, None])[:, 0])

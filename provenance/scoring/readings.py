@@ -30,7 +30,7 @@ class Reading(NamedTuple):
     """A member in one spelling."""
 
     passage: Passage
-    identities: list[Ids]
+    repeat_ids: list[Ids]
     rows: Ids
     tokens: Ids
     """For each of those rows, its place in the passage."""
@@ -82,7 +82,7 @@ def read(
         uses, row_numbers = _uses(rows, usable, copies)
         rows = rows._replace(positions=firsts[rows.positions])
 
-    identities = scheme.identities(contexts, tokens, scheme.seeds(contexts, tokens))
+    repeat_ids = scheme.repeat_ids(contexts, tokens, scheme.independence_groups(contexts, tokens))
     cuts = uses.searchsorted(bounds).tolist()
     layouts = zip(origins, itertools.pairwise(bounds), itertools.pairwise(cuts), strict=True)
 
@@ -91,7 +91,7 @@ def read(
         for passage, (places, own, used) in zip(member.spellings, layouts, strict=False):
             yield Reading(
                 passage,
-                [labels[slice(*own)] for labels in identities],
+                [labels[slice(*own)] for labels in repeat_ids],
                 row_numbers[slice(*used)] - first_row,
                 uses[slice(*used)] - own[0],
                 places,

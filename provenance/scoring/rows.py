@@ -32,10 +32,10 @@ def modelled_rows(
     scheme: Scheme, contexts: Ids, candidates: Candidates, salts: Ids, device: Device
 ) -> Rows:
     """The log likelihood of each token. Its salt gives each subject decoys of its own."""
-    candidates = candidates.top(scheme.rivals)
+    candidates = candidates.top(scheme.candidates)
     if isinstance(scheme, GreenScheme) and scheme.lists.is_shared:
         return _colour_rows(scheme, contexts, candidates, salts)
-    seeds = scheme.seeds(contexts, candidates.ids[:, 0])
+    seeds = scheme.independence_groups(contexts, candidates.ids[:, 0])
     is_open = np.exp(candidates.log_probabilities[:, 0]) <= scheme.certainty
     positions = np.flatnonzero(is_open & (seeds != UNMARKED))
     candidates, decoys = candidates.rows(positions), _decoy_runs(scheme, device)
@@ -69,9 +69,9 @@ def _colour_rows(scheme: GreenScheme, contexts: Ids, candidates: Candidates, sal
 
 def plain_rows(scheme: Scheme, contexts: Ids, tokens: Ids, weights: Floats, salts: Ids) -> Rows:
     """Without a model: the merit of each token's own keyed value, times a guess at its weight."""
-    seeds = scheme.seeds(contexts, tokens)
+    seeds = scheme.independence_groups(contexts, tokens)
     positions = telling(seeds, weights)
-    labels = scheme.identities(contexts, tokens, seeds)[0][positions]
+    labels = scheme.repeat_ids(contexts, tokens, seeds)[0][positions]
     decoys = runs(_random_merits(scheme)[0], KEYS)
     merits = decoys[_picks(decoys, labels, salts[positions])]
     merits[:, 0] = standard_merits(scheme, contexts[positions], tokens[positions])
@@ -112,10 +112,10 @@ def _centred(scores: Floats) -> Floats:
     return scores
 
 
-def earlier_uses(*identities: Ids) -> Ids:
+def earlier_uses(*repeat_ids: Ids) -> Ids:
     """[positions]: how often each has come before, by whichever label has come most."""
-    most = np.zeros(len(identities[0]), dtype=np.int64)
-    for labels in identities:
+    most = np.zeros(len(repeat_ids[0]), dtype=np.int64)
+    for labels in repeat_ids:
         order, ranks = np.argsort(labels, kind="stable"), np.arange(len(labels))
         is_first = np.concatenate([[True], labels[order[1:]] != labels[order[:-1]]])[: len(labels)]
         most[order] = np.maximum(most[order], ranks - np.maximum.accumulate(ranks * is_first))

@@ -52,9 +52,9 @@ class _Sums:
 
     def __init__(self, scheme: Scheme, passages: list[Passage], vocabulary: Vocabulary) -> None:
         tokens, contexts, owners, self._starts = Positions.of(passages, scheme.width)
-        seeds = scheme.seeds(contexts, tokens)
-        identities = scheme.identities(contexts, tokens, seeds)
-        counts = earlier_uses(*(row_labels(owners, labels) for labels in identities)) == 0
+        seeds = scheme.independence_groups(contexts, tokens)
+        repeat_ids = scheme.repeat_ids(contexts, tokens, seeds)
+        counts = earlier_uses(*(row_labels(owners, labels) for labels in repeat_ids)) == 0
         weights = np.concatenate([passage.weights for passage in passages]) * counts
         self.distinct: list[int] = np.bincount(
             owners[weights > 0], minlength=len(passages)
@@ -62,7 +62,7 @@ class _Sums:
 
         weights *= guessed_weights(tokens, owners, vocabulary)
         used = telling(seeds, weights)
-        self._identities, self._terms = identities[0], np.zeros((len(tokens) + 1, 2))
+        self._identities, self._terms = repeat_ids[0], np.zeros((len(tokens) + 1, 2))
         self._terms[used, 0] = weights[used] * standard_merits(scheme, contexts[used], tokens[used])
         self._terms[used, 1] = weights[used] ** 2
         self._totals, self._variances = np.roll(self._terms, 1, axis=0).cumsum(axis=0).T.tolist()

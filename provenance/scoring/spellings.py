@@ -12,7 +12,7 @@ _HEADER = re.compile(r"(?:async\s+)?def\s+\w+[^(]*\(\s*((?:self|cls)\b)?")
 _INDENTATION = re.compile(r"(?<=\n)[ \t]*+(?!\n)")
 
 
-class Respelling(NamedTuple):
+class Variant(NamedTuple):
     spelling: Spelling = Spelling.AS_IS
     unit: int = _LEVEL
     """The columns of one level of indentation in the file."""
@@ -30,18 +30,18 @@ class Respelling(NamedTuple):
         return " " * (_columns(indentation[0]) * _LEVEL // self.unit + self.shift)
 
 
-AS_IS = Respelling()
+AS_IS = Variant()
 
 
-def respellings(excerpt: Excerpt) -> dict[Respelling, float]:
+def respellings(excerpt: Excerpt) -> dict[Variant, float]:
     """Each with its chance, judged without the key. The first is the text as it is."""
     moves = _moves(excerpt)
     chances = {AS_IS: 1 - sum(moves.values()), **moves}
     chances = {way: chance * (1 - _JSON_PRIOR) for way, chance in chances.items()}
-    return chances | {Respelling(Spelling.JSON): _JSON_PRIOR}
+    return chances | {Variant(Spelling.JSON): _JSON_PRIOR}
 
 
-def _moves(excerpt: Excerpt) -> dict[Respelling, float]:
+def _moves(excerpt: Excerpt) -> dict[Variant, float]:
     """Assistants indent by four spaces, and write functions at the top and methods one level in."""
     if not (header := _HEADER.match(excerpt.text)):
         return {}
@@ -52,7 +52,7 @@ def _moves(excerpt: Excerpt) -> dict[Respelling, float]:
     is_restyled = unit != _LEVEL or body.startswith("\t")
     chances = {0: 0.15, depth - _LEVEL: 0.15, depth: 0.15, natural: 0.6}
     return {
-        Respelling(Spelling.REINDENTED, unit, target - depth): chance / (1 + is_restyled / 4)
+        Variant(Spelling.REINDENTED, unit, target - depth): chance / (1 + is_restyled / 4)
         for target, chance in chances.items()
         if target >= 0 and (target != depth or is_restyled)
     }

@@ -26,7 +26,7 @@ _DOUBT_OF_RESPELLING = 4.0
 class Outcome(NamedTuple):
     p_value: float
     score: float
-    least_p: float
+    min_attainable_p: float
     first_line: int = 0
     last_line: int = 0
     spelling: Spelling = Spelling.AS_IS
@@ -66,11 +66,11 @@ def _search(scheme: Scheme, members: Sequence[Member], rows: Readings) -> Outcom
         weights = _weights(scheme, reading, Extent(0, 2**31, 1))[reading.tokens]
         origins, scores = reading.origins[reading.tokens], rows.scores[reading.rows, 0] * weights
         np.add.at(evidence, origins[origins >= 0], scores[origins >= 0])
-    values = [of[0].identities[0][of[0].passage.is_tested] for of in readings]
-    least_p = scheme.least_p(len(np.unique(np.concatenate(values))))
+    values = [of[0].repeat_ids[0][of[0].passage.is_tested] for of in readings]
+    min_attainable_p = scheme.min_attainable_p(len(np.unique(np.concatenate(values))))
     where = extent.start, extent.stop - 1, reading.passage.way.spelling
     score = float(chosen.weights @ rows.scores[chosen.rows, 0])
-    return Outcome(found.p_value, score, least_p, *where, evidence)
+    return Outcome(found.p_value, score, min_attainable_p, *where, evidence)
 
 
 def _alone(
@@ -95,9 +95,9 @@ def _pooled(
         fitting = [one for one in chosen if one.passage.way.spelling == spelling]
         if not fitting:
             continue
-        identities = map(np.concatenate, zip(*(one.identities for one in chosen), strict=True))
+        repeat_ids = map(np.concatenate, zip(*(one.repeat_ids for one in chosen), strict=True))
         cuts = np.cumsum([len(one.passage.tokens) for one in chosen])[:-1]
-        repeats = np.split(_repeat_weights(scheme, list(identities)), cuts)
+        repeats = np.split(_repeat_weights(scheme, list(repeat_ids)), cuts)
         prior = sum(one.passage.chance for one in fitting) / len(chosen)
         rows = np.concatenate([one.rows for one in chosen])
         for guess in guesses:
@@ -126,10 +126,10 @@ def _weights(scheme: Scheme, reading: Reading, extent: Extent) -> Floats:
     passage = reading.passage
     inside = slice(passage.first_token_of(extent.start), passage.first_token_of(extent.stop))
     weights = np.zeros(len(passage.tokens), dtype=np.float32)
-    weights[inside] = _repeat_weights(scheme, [labels[inside] for labels in reading.identities])
+    weights[inside] = _repeat_weights(scheme, [labels[inside] for labels in reading.repeat_ids])
     return weights * reading.weights
 
 
-def _repeat_weights(scheme: Scheme, identities: list[Ids]) -> Floats:
-    uses = earlier_uses(*identities)
+def _repeat_weights(scheme: Scheme, repeat_ids: list[Ids]) -> Floats:
+    uses = earlier_uses(*repeat_ids)
     return np.where(uses < 8, scheme.repeat_weight**uses, 0).astype(np.float32)

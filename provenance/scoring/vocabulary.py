@@ -9,7 +9,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from provenance.schemes.streams import Ids
-from provenance.scoring.spellings import Respelling
+from provenance.scoring.spellings import Variant
 
 COMMON = (
     " return", " if", " in", " for", " else", " elif", " not", " is", " and", " or", " raise",
@@ -61,7 +61,7 @@ class Vocabulary:
 
         return self._look_up(self._common, ids, place)
 
-    def respelled(self, ids: Ids, way: Respelling) -> Ids:
+    def respelled(self, ids: Ids, way: Variant) -> Ids:
         """The token with which each would begin in another spelling."""
 
         def first_token(id: int) -> int:

@@ -14,7 +14,7 @@ from provenance.source.units import Excerpts, Unit
 _BYTES_IN_MEMORY = 2**22
 
 
-class Texts:
+class ExcerptStore:
     def __init__(self, reread: Callable[[Unit], Excerpts] | None = None) -> None:
         """`reread` is for units that an earlier run found."""
         self._reread = reread

@@ -12,7 +12,7 @@ class AbandonedError(Exception):
     pass
 
 
-class Turns:
+class PriorityGate:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._tickets: set[tuple[Priority, int]] = set()
