@@ -32,7 +32,7 @@ def standard_library_files() -> list[Path]:
 
 def standard_library_functions(seed: int) -> list[Span]:
     """Every distinct function, shuffled. People wrote them."""
-    spans = list({it.shape.fingerprint: it for it in _spans() if it.shape.is_function}.values())
+    spans = list({it.fingerprint: it for it in _spans() if it.is_function}.values())
     random.Random(seed).shuffle(spans)
     return spans
 

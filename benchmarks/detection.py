@@ -13,14 +13,15 @@ from pathlib import Path
 
 from common import LARGER_MODEL, SMALL_MODEL, scratch_project
 
-from provenance.analysis.analyser import Analyser
+from provenance.analysis.analyser import LocalAnalyser
 from provenance.analysis.setup import Setup
 from provenance.config.lookup import Configs, load_settings
+from provenance.evidence import Mode
+from provenance.jobs.examination import gather_for
 from provenance.jobs.excerpt_store import ExcerptStore
 from provenance.jobs.files import file_spans
+from provenance.jobs.gathering import Gatherer
 from provenance.jobs.job import Job
-from provenance.jobs.measuring import Measuring, name_of
-from provenance.jobs.screening import after_screen
 from provenance.source.units import Unit, make_unit
 
 LEVEL = 0.001
@@ -33,6 +34,8 @@ SETS = {
     "stdlib-vllm": ("42", {"generator": "vllm", "temperature": 0.7}),
     "chat-vllm": ("42", {"generator": "vllm", "temperature": 0.7}),
     "chat-vllmcold": ("42", {"generator": "vllm", "temperature": 0.2}),
+    "app-vllm": ("42", {"generator": "vllm", "temperature": 0.7}),
+    "app-kgwcold": ("15485863", {"generator": "kgw", "temperature": 0}),
     "chat-synthid": (
         ",".join(map(str, range(654, 684))),
         _TRANSFORMERS | {"generator": "transformers-synthid"},
@@ -50,12 +53,12 @@ def scanned(labels: dict[str, int]) -> list[float]:
     return [found.get(place, 1.0) for place in labels.items()]
 
 
-def finds(measuring: Measuring, groups: list[list[Unit]]) -> tuple[int, int]:
+def finds(gatherer: Gatherer, groups: list[list[Unit]]) -> tuple[int, int]:
     """Without the screen, and with it in a run that holds nothing else."""
-    full = measuring.in_full(groups)
-    found = [group for group in groups if full[name_of(group)].p_value <= LEVEL]
-    runs = (after_screen(measuring, [*([unit] for unit in group), group]) for group in found)
-    kept = (run[name_of(group)].p_value <= LEVEL for group, run in zip(found, runs, strict=True))
+    full = gatherer.gather(groups, Mode.FULL)
+    found = [group for group in groups if full(group).p_value <= LEVEL]
+    runs = ([*([unit] for unit in group), group] for group in found)
+    kept = (gather_for(run, gatherer, Mode.SCREEN_FIRST)(run[-1]).p_value <= LEVEL for run in runs)
     return len(found), sum(kept)
 
 
@@ -67,17 +70,17 @@ def row(corpus: Path, name: str, scorer: str, dtype: str) -> str:
         labels = json.loads(Path("repository/labels.json").read_text())
         p_values = scanned(labels)
         settings, chance = load_settings(None), random.Random(0)
-        analyser = Analyser(Setup.find(settings))
+        analyser = LocalAnalyser(Setup.find(settings))
         with ExcerptStore() as texts:
             units = [
-                texts.keep(*make_unit(path, span))
+                texts.keep(make_unit(path, span), span)
                 for path, line in labels.items()
                 for span in file_spans(f"repository/{path}")
                 if span.start_line == line
             ]
-            measuring = Measuring(Job(Configs(), lambda _: analyser), texts, settings)
-            alone = finds(measuring, [[unit] for unit in units])
-            pooled = finds(measuring, [chance.sample(units, 5) for _ in range(COMMITS)])
+            gatherer = Gatherer(Job(Configs(), lambda _: analyser), texts, lambda _: settings)
+            alone = finds(gatherer, [[unit] for unit in units])
+            pooled = finds(gatherer, [chance.sample(units, 5) for _ in range(COMMITS)])
     rates = [sum(p <= level for p in p_values) / len(labels) for level in (LEVEL, 10 * LEVEL)]
     shares = " | ".join(f"{100 * rate:.1f}" for rate in (*rates, pooled[0] / COMMITS))
     kept = " | ".join(f"{screened} of {found}" for found, screened in (alone, pooled))
@@ -91,7 +94,7 @@ def main() -> None:
     parser.add_argument("--scorers", nargs="+", choices=SCORERS, default=list(SCORERS))
     parser.add_argument("--dtype", default="auto")
     arguments = parser.parse_args()
-    print("| Set | Scorer | Functions | p <= 0.001 | 0.01 | Commits | Screen keeps | Of commits |")
+    print("| Set | ModelRunner | Functions | p <= 0.001 | 0.01 | Commits | Kept | Of commits |")
     for scorer in arguments.scorers:
         for name in arguments.sets:
             print(row(arguments.corpus.resolve(), name, scorer, arguments.dtype), flush=True)

@@ -19,14 +19,13 @@ from provenance.models.files import find_model
 from provenance.models.tokenizer import load_tokenizer
 from provenance.schemes.key_formats import KEY_FORMATS
 from provenance.schemes.presets import PRESETS
-from provenance.schemes.scheme import Candidates, Scheme
-from provenance.scoring.passage import FEWEST_TOKENS, Passage, spelled_passages, with_context
-from provenance.scoring.readings import Member
-from provenance.scoring.tally import tally
+from provenance.schemes.scheme import Prediction, Scheme
+from provenance.scoring.mixture import MixtureTest
+from provenance.scoring.passage import FEWEST_TOKENS, Passage, TokenIds, tokenise, with_context
 from provenance.scoring.vocabulary import Vocabulary
 
 LEVELS = (0.0001, 0.001, 0.01, 0.1, 0.5)
-_samples: list[Member] = []
+_samples: list[Passage] = []
 
 
 @functools.cache
@@ -34,46 +33,39 @@ def vocabulary() -> Vocabulary:
     return Vocabulary(load_tokenizer(find_model(SMALL_MODEL, weights=False)))
 
 
-def choose_functions(count: int, most_tokens: int) -> list[list[Passage]]:
-    """Each in all its spellings."""
+def choose_functions(count: int, most_tokens: int) -> list[Passage]:
     spans, tokenizer = standard_library_functions(seed=0), vocabulary().tokenizer
-    spelled = (spelled_passages([span.excerpt], tokenizer)[0] for span in spans)
-    fitting = (ways for ways in spelled if FEWEST_TOKENS <= len(ways[0].tokens) <= most_tokens)
+    passages = (tokenise([span.excerpt], tokenizer)[0] for span in spans)
+    fitting = (it for it in passages if FEWEST_TOKENS <= len(it.tokens) <= most_tokens)
     return list(itertools.islice(fitting, count))
 
 
-def run_model(passages: list[Passage], store: Path) -> None:
-    from provenance.models.scorer import load_scorer
+def run_model(texts: list[TokenIds], store: Path) -> None:
+    from provenance.models.runner import load_runner
 
-    scorer = load_scorer(find_model(SMALL_MODEL, weights=True, download=True), "auto", "auto")
-    starts = np.cumsum([0] + [len(passage.tokens) for passage in passages])
-    ids = np.zeros((starts[-1], Scheme.candidates), dtype=np.int64)
-    log_probabilities = np.zeros(ids.shape, dtype=np.float32)
-    batches = scorer.predict(passages, candidates=Scheme.candidates)
-    for window, candidates in itertools.chain.from_iterable(batches):
-        first = starts[window.passage] + window.offset
-        rows = slice(first, first + window.scored)
-        ids[rows], log_probabilities[rows] = candidates
-    np.savez(store, ids=ids, log_probabilities=log_probabilities)
+    runner = load_runner(find_model(SMALL_MODEL, weights=True, download=True), "auto", "auto")
+    batches = runner.predict(texts, Scheme.candidates)
+    found = {index: prediction for batch in batches for index, prediction in batch.items()}
+    np.savez(store, **Prediction.joined(found[index] for index in sorted(found))._asdict())
 
 
-def load_samples(functions: list[list[Passage]], store: Path | None) -> None:
+def load_samples(functions: list[Passage], store: Path | None) -> None:
+    _samples.extend(functions)
     if store is None:
-        _samples.extend(map(Member, functions))
         return
-    saved = np.load(store)
-    if saved["ids"][:, 0].tolist() != [token for ways in functions for token in ways[0].tokens]:
+    saved = Prediction(**np.load(store))
+    if saved.ids[:, 0].tolist() != [token for it in functions for token in it.tokens]:
         raise SystemExit(f"{store} holds other functions. Delete it.")
-    cuts = np.cumsum([len(ways[0].tokens) for ways in functions])[:-1]
-    parts = (np.split(saved[name], cuts) for name in ("ids", "log_probabilities"))
-    _samples.extend(map(Member, functions, map(Candidates, *parts)))
+    bounds = itertools.accumulate((len(it.tokens) for it in functions), initial=0)
+    for passage, (start, stop) in zip(functions, itertools.pairwise(bounds), strict=True):
+        passage.prediction = saved.rows(slice(start, stop))
 
 
 def shares_under_key(generator: str, key: str, pool: int) -> np.ndarray:
     """For each level."""
     [scheme] = Watermark(Profile(generator, SMALL_MODEL, rng="cpu"), key).schemes
     subjects = [_samples[start : start + pool] for start in range(0, len(_samples), pool)]
-    p_values = np.array([outcome.p_value for outcome in tally(scheme, subjects, vocabulary())])
+    p_values = np.array([it.p_value for it in MixtureTest(scheme, vocabulary()).run(subjects)])
     return (p_values[:, None] <= LEVELS).mean(axis=0)
 
 
@@ -91,8 +83,8 @@ def main() -> None:
 
     functions = choose_functions(arguments.functions, arguments.most_tokens)
     tokenizer, context = vocabulary().tokenizer, arguments.context_tokens
-    passages = with_context([ways[0] for ways in functions], tokenizer, context)
-    print(f"{len(passages):,} functions, {sum(len(one.tokens) for one in passages):,} tokens")
+    passages = with_context(functions, tokenizer, context)
+    print(f"{len(passages):,} functions, {sum(len(one.tokens) for one in functions):,} tokens")
     store = None if arguments.tokenizer_only else arguments.store
     if store and not store.exists():
         run_model(passages, store)

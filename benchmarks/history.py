@@ -16,11 +16,12 @@ from common import (
 from provenance.config.lookup import Configs
 from provenance.git.history import History, Range
 from provenance.git.repository import Repository
+from provenance.jobs.excerpt_store import ExcerptStore
 from provenance.jobs.job import Job
 from provenance.jobs.walk import Walk
 from provenance.models.files import find_model
 from provenance.models.tokenizer import load_tokenizer
-from provenance.scoring.passage import FEWEST_TOKENS, spelled_passages, with_context
+from provenance.scoring.passage import FEWEST_TOKENS, tokenise, with_context
 
 _SAMPLED_FUNCTIONS = 30
 
@@ -35,13 +36,17 @@ def baseline_seconds(repository: Path) -> dict[str, float]:
     files = find_model(SMALL_MODEL, weights=True, download=True)
     with scratch_project(generator="kgw", model=SMALL_MODEL), Repository(repository) as opened:
         job = Job(Configs(Path("provenance.toml")), lambda _: None, use_cache=False)
-        versions = list(Walk(History(opened, Range()), job).versions())
-    excerpts = [it.whole for unit, it in versions if unit.place.is_function and not unit.is_nested]
+        walk = Walk(History(opened, Range()), job)
+        with ExcerptStore() as store:
+            walk.read(store)
+            excerpts = [
+                store.of(it) for it in walk.units if it.place.is_function and not it.is_nested
+            ]
     tokenizer = load_tokenizer(files)
-    spelled = (ways[0] for ways in spelled_passages(excerpts, tokenizer))
-    passages = with_context([it for it in spelled if len(it.tokens) >= FEWEST_TOKENS], tokenizer, 0)
+    spelled = [it for it in tokenise(excerpts, tokenizer) if len(it.tokens) >= FEWEST_TOKENS]
+    passages = with_context(spelled, tokenizer, 0)
     sample = random.Random(0).sample(passages, min(_SAMPLED_FUNCTIONS, len(passages)))
-    total, sampled = (sum(len(it.tokens) for it in some) for some in (passages, sample))
+    total, sampled = (sum(len(tokens) for _, tokens in some) for some in (passages, sample))
     print(f"{repository.name} has {len(passages):,} distinct functions, of {total:,} tokens")
     times = {}
     for dtype in ("auto", *["bfloat16"] * has_bfloat16(), "float32"):

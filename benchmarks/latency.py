@@ -16,7 +16,7 @@ from common import SMALL_MODEL, git, scratch_project, standard_library_functions
 from provenance.daemon.client import daemon_status, stop_daemons
 from provenance.models.files import find_model
 from provenance.models.tokenizer import load_tokenizer
-from provenance.scoring.passage import spelled_passages
+from provenance.scoring.passage import tokenise
 from provenance.source.files import text_spans
 from provenance_lsp.scoring import DEBOUNCE_SECONDS
 
@@ -42,7 +42,7 @@ def hook() -> None:
         span.text
         for span in standard_library_functions(seed=2)
         if span.name == span.own_name
-        and 95 <= len(spelled_passages([span.excerpt], tokenizer)[0][0].tokens) <= 105
+        and 95 <= len(tokenise([span.excerpt], tokenizer)[0].tokens) <= 105
     )
     show("python -c pass", [timed(sys.executable, "-c", "pass") for _ in range(15)])
     Path("notes.txt").write_text("words")
@@ -80,7 +80,7 @@ def editor() -> None:
 
     text = MODULE.read_text("utf-8")
     lines = text.split("\n")
-    functions = [span for span in text_spans(text) if span.shape.is_function]
+    functions = [span for span in text_spans(text) if span.is_function]
     with Client() as client:
         client.open("a.py", text)
         client.diagnostics("a.py")
@@ -90,7 +90,7 @@ def editor() -> None:
             client.ask(
                 "hover",
                 "a.py",
-                position={"line": span.start_line - 1, "character": span.shape.column},
+                position={"line": span.start_line - 1, "character": span.column},
             )
             hovers.append(time.perf_counter() - start)
             time.sleep(0.02)

@@ -5,15 +5,15 @@ import math
 import torch
 import transformers
 
-from provenance.scoring.passage import Passage
+from provenance.scoring.passage import TokenIds
 
 KEY, GAMMA, DELTA = 15485863, 0.5, 2.0
 
 
 @torch.inference_mode()
-def reference_score(model: transformers.PreTrainedModel, passage: Passage) -> float:
+def reference_score(model: transformers.PreTrainedModel, text: TokenIds) -> float:
     """BIWD as the paper computes it: one function, and a fresh green list at each position."""
-    ids, scored, device = passage.context + passage.tokens, len(passage.tokens), model.device
+    ids, scored, device = text[0] + text[1], len(text[1]), model.device
     logits = model(torch.tensor([ids], device=device), use_cache=False).logits[0]
     shares, candidates = logits[-scored - 1 : -1].softmax(-1).topk(2000)
     size, generator, total = logits.shape[1], torch.Generator(device), 0.0
@@ -29,8 +29,8 @@ def reference_score(model: transformers.PreTrainedModel, passage: Passage) -> fl
 
 
 @torch.inference_mode()
-def bare_forward(model: transformers.PreTrainedModel, passages: list[Passage]) -> None:
-    rows = sorted((passage.context + passage.tokens for passage in passages), key=len)
+def bare_forward(model: transformers.PreTrainedModel, texts: list[TokenIds]) -> None:
+    rows = sorted((context + tokens for context, tokens in texts), key=len)
     tokens = 1024 if model.device.type == "cpu" else 16384
     while rows:
         count = max(1, tokens // len(rows[-1]))

@@ -9,42 +9,35 @@ import argparse
 from common import SMALL_MODEL, scratch_project, seconds, standard_library_functions
 
 from provenance import process
-from provenance.analysis.analyser import Analyser
-from provenance.analysis.scorers import Scorers
+from provenance.analysis.analyser import LocalAnalyser
 from provenance.analysis.setup import Setup
 from provenance.config.lookup import load_settings
 from provenance.flow import chunks
-from provenance.models.batches import windows
 from provenance.models.files import find_model
-from provenance.models.scorer import load_scorer
+from provenance.models.runner import load_runner
 from provenance.models.tokenizer import load_tokenizer
 from provenance.schemes.arrays import HOST
 from provenance.schemes.key_formats import KEY_FORMATS
 from provenance.schemes.presets import PRESETS
-from provenance.scoring.passage import FEWEST_TOKENS, spelled_passages, with_context
+from provenance.scoring.passage import FEWEST_TOKENS, tokenise, with_context
 
 _MOST_TOKENS, _CANDIDATES = 300, 32
 
 
-class Replay(Scorers):
-    device, arrays = "a replay", HOST
+class Replay:
+    """A `Scorer`."""
 
-    def __init__(self, passages):
-        super().__init__()
-        scorer = load_scorer(find_model(SMALL_MODEL, weights=True), "auto", "auto")
+    identity, arrays, most_candidates = "a replay", HOST, _CANDIDATES
+
+    def __init__(self, texts):
+        runner = load_runner(find_model(SMALL_MODEL, weights=True), "auto", "auto")
         batches = []
-        self.seconds = seconds(batches.extend, scorer.predict(passages, candidates=_CANDIDATES))
-        self._found = {tuple(passages[at.passage].tokens): it for b in batches for at, it in b}
+        self.seconds = seconds(batches.extend, runner.predict(texts, _CANDIDATES))
+        self._found = {tuple(texts[at][1]): it for batch in batches for at, it in batch.items()}
 
-    def load(self, *_):
-        return self
-
-    def predict(self, passages, _checkpoint, candidates):
-        pairs = (
-            (next(windows(index, it, 1024)), self._found[tuple(it.tokens)].top(candidates))
-            for index, it in enumerate(passages)
-        )
-        return chunks(pairs, lambda pair: pair[0].scored, 4096)
+    def predict(self, texts, candidates, _request):
+        found = (self._found[tuple(tokens)].top(candidates) for _, tokens in texts)
+        return map(dict, chunks(enumerate(found), lambda pair: len(pair[1].ids), 4096))
 
 
 @process.claimed()
@@ -54,7 +47,7 @@ def main() -> None:
     count = parser.parse_args().functions
     tokenizer = load_tokenizer(find_model(SMALL_MODEL, weights=True, download=True))
     excerpts = [span.excerpt for span in standard_library_functions(3)[:count]]
-    spelled = (ways[0] for ways in spelled_passages(excerpts, tokenizer))
+    spelled = tokenise(excerpts, tokenizer)
     passages = [it for it in spelled if FEWEST_TOKENS <= len(it.tokens) <= _MOST_TOKENS]
     # With the shorter context, which leaves schemes less time.
     replay = Replay(with_context(passages, tokenizer, PRESETS["kgw"].context_tokens))
@@ -63,8 +56,8 @@ def main() -> None:
     for name, preset in PRESETS.items():
         key = KEY_FORMATS[preset.key_format].new()
         with scratch_project(key, generator=name, model=SMALL_MODEL):
-            analyser = Analyser(Setup.find(load_settings(None)), replay)
-            taken = seconds(list, analyser.measure([[it.excerpt] for it in passages]))
+            analyser = LocalAnalyser(Setup.find(load_settings(None)), lambda *_: replay)
+            taken = seconds(list, analyser.analyse([[it.excerpt] for it in passages]))
         print(f"| `{name}` | {tokens / taken:,.0f} | {taken / replay.seconds:.0%} |", flush=True)
 
 

@@ -14,19 +14,19 @@ from reference import KEY, bare_forward, reference_score
 from shapes import SHAPES, describe_model, random_model
 
 from provenance import process
-from provenance.analysis.analyser import Analyser
-from provenance.analysis.scorers import Scorers
+from provenance.analysis.analyser import LocalAnalyser
+from provenance.analysis.local_scorer import LocalScorers
 from provenance.analysis.setup import Setup, model_folders
 from provenance.analysis.watermark import Watermark
 from provenance.config.settings import Profile, Settings
 from provenance.models.loading import choose_device, choose_dtype, load_model
-from provenance.models.scorer import Scorer
-from provenance.scoring.passage import FEWEST_TOKENS, spelled_passages, with_context
+from provenance.models.runner import ModelRunner
+from provenance.scoring.passage import FEWEST_TOKENS, tokenise, with_context
 
 
-class RandomScorers(Scorers):
+class RandomScorers(LocalScorers):
     def load(self, files, device, dtype):
-        return Scorer(random_model(files.folder, device, dtype))
+        return ModelRunner(random_model(files.folder, device, dtype))
 
 
 def matrix_rate(device: torch.device, dtype: torch.dtype) -> float:
@@ -54,21 +54,22 @@ def compare(arguments: argparse.Namespace, scratch: Path) -> None:
     setup = Setup(
         Settings((profile,), dtype=arguments.dtype), (str(KEY),), folders, str(device), False
     )
-    analyser = Analyser(setup, RandomScorers() if is_shape else None)
+    analyser = LocalAnalyser(setup, RandomScorers() if is_shape else None)
     passages = (
-        with_context(ways[:1], watermark.tokenizer, arguments.context_tokens)[0]
+        passage
         for span in standard_library_functions(seed=1)
-        for ways in spelled_passages([span.excerpt], watermark.tokenizer)
-        if FEWEST_TOKENS <= len(ways[0].tokens) <= arguments.most_tokens
+        for passage in tokenise([span.excerpt], watermark.tokenizer)
+        if FEWEST_TOKENS <= len(passage.tokens) <= arguments.most_tokens
     )
 
     def one_round(count: int) -> list[float]:
         """Tokens a second, on functions that no earlier round has seen."""
         some = [next(passages) for _ in range(count)]
+        texts = with_context(some, watermark.tokenizer, arguments.context_tokens)
         contenders = (
-            lambda: [reference_score(model, passage) for passage in some],
-            lambda: bare_forward(model, some),
-            lambda: list(analyser.measure([[passage.excerpt] for passage in some])),
+            lambda: [reference_score(model, text) for text in texts],
+            lambda: bare_forward(model, texts),
+            lambda: list(analyser.analyse([[passage.excerpt] for passage in some])),
         )
         return [sum(len(it.tokens) for it in some) / seconds(work) for work in contenders]
 

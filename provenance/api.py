@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from provenance.analysis.analyser import Analyser
-from provenance.analysis.scorers import Scorers
+from provenance.analysis.analyser import LocalAnalyser
+from provenance.analysis.local_scorer import LocalScorers
 from provenance.analysis.setup import Setup
 from provenance.config.lookup import Configs
 from provenance.errors import ProvenanceError, UnusableSourceError
@@ -64,12 +64,12 @@ def load(
 ) -> Detector:
     """Settings and keys are found as the command line finds them."""
     configs = Configs(Path(config) if config else None)
-    scorers = Scorers()
-    measurer = functools.cache(
-        lambda settings: Analyser(Setup.find(settings, device, download, use_cache), scorers)
+    scorers = LocalScorers()
+    analyser = functools.cache(
+        lambda settings: LocalAnalyser(Setup.find(settings, device, download, use_cache), scorers)
     )
-    measurer(configs.required())
-    return Detector(Job(configs, measurer, may_screen=not exhaustive, use_cache=use_cache))
+    analyser(configs.required())
+    return Detector(Job(configs, analyser, may_screen=not exhaustive, use_cache=use_cache))
 
 
 def as_json(report: Report, *, show_all: bool = False) -> dict[str, Any]:

@@ -6,8 +6,6 @@ from enum import IntEnum, StrEnum
 from typing import NamedTuple, Protocol, Self
 
 CONTEXT_CHARACTERS = 1280
-LEAST_ROUGH_P_IN_RATES = 20
-"""The screen dismisses nothing below this, so that its rough p-value is never a flag."""
 
 
 class Excerpt(NamedTuple):
@@ -53,15 +51,17 @@ class Evidence(NamedTuple):
     p_value: float
     score: float
     tokens: int
-    watermark: str
     min_attainable_p: float
     """What the p-value could be at best, with this few tokens."""
+    watermark: str = ""
     first_line: int = 0
     last_line: int = 0
     """The part of an excerpt that looks most marked, counted from 0."""
     spelling: str = Spelling.AS_IS
     dismissed: bool = False
     """By the screen, whose rough p-value this then is."""
+    by_token: Sequence[tuple[int, float]] | None = None
+    """On request: where each token begins in the excerpt's text, and its evidence."""
 
     @property
     def rank(self) -> tuple[bool, float, float]:
@@ -73,13 +73,12 @@ class Evidence(NamedTuple):
         return self._replace(p_value=min(1.0, self.p_value * tries)) if tries > 1 else self
 
 
-class TokenEvidence(NamedTuple):
-    start: int
-    """Where the token begins in its excerpt's text."""
-    evidence: float
-
-
-Explanation = tuple[Evidence, list[TokenEvidence]]
+class Mode(StrEnum):
+    FULL = "full"
+    SCREEN_FIRST = "screen first"
+    SCREEN = "screen"
+    BY_TOKEN = "by token"
+    """The full test. Never cached, since evidence by token gives keyed values away."""
 
 
 class Priority(IntEnum):
@@ -103,22 +102,28 @@ class RequestContext(NamedTuple):
 DEFAULT_REQUEST = RequestContext()
 
 
-class Measurer(Protocol):
-    def measure(
+class Analyser(Protocol):
+    """Of one set-up, in this process or in the daemon."""
+
+    def analyse(
         self,
         subjects: Sequence[Subject],
+        mode: Mode = Mode.FULL,
         request: RequestContext = DEFAULT_REQUEST,
-        screen: bool = False,
     ) -> Iterator[tuple[int, Evidence]]:
-        """Each subject's index and evidence, as soon as it is ready. The screen's is rough."""
+        """Each subject's index and evidence, as soon as it is ready."""
 
     def recall(
-        self, names: Sequence[str], request: RequestContext = DEFAULT_REQUEST, screen: bool = False
+        self, names: Sequence[str], mode: Mode, request: RequestContext = DEFAULT_REQUEST
     ) -> list[Evidence | None]:
         """What the cache has of the same, so that a subject's text need not be read."""
 
-    def explain(self, excerpt: Excerpt, request: RequestContext = DEFAULT_REQUEST) -> Explanation:
-        """Never cached: evidence by token gives keyed values away."""
-
     def warm_up(self, request: RequestContext = DEFAULT_REQUEST) -> None:
         """Load the scorers."""
+
+
+def explain(
+    analyser: Analyser, excerpt: Excerpt, request: RequestContext = DEFAULT_REQUEST
+) -> Evidence:
+    [(_, evidence)] = analyser.analyse([[excerpt]], Mode.BY_TOKEN, request)
+    return evidence

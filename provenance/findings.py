@@ -1,16 +1,18 @@
 """What a run reports."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from types import MappingProxyType
 from typing import NamedTuple
 
 from provenance.baseline import Entry
 from provenance.config.settings import Settings
 from provenance.evidence import Evidence, Excerpt
 from provenance.source.names import ENVIRONMENT, NOT_PYTHON, SYMBOLIC_LINK
-from provenance.source.units import Place
+from provenance.source.units import Place, Unit
 
 
 class Verdict(StrEnum):
@@ -39,49 +41,55 @@ class Past(NamedTuple):
     origin: Origin | None
     """None if the text is older than a shallow clone."""
     is_edit: bool
-    versions: int = 1
     tip: Place | None = None
     edited_since: bool = False
 
 
 class Finding(NamedTuple):
-    place: Place
-    evidence: Evidence
-    """Of the whole function."""
+    unit: Unit
+    """The version that stands for its function."""
+    decisive: Evidence
+    """What the verdict rests on: of an edit, the lines that it added."""
     verdict: Verdict = Verdict.NOT_DETECTED
-    added: Evidence | None = None
-    """Of the lines that a diff added, if there is a diff."""
-    marked_lines: tuple[int, int] | None = None
-    """For a flag, the first and last line of the part that looks most marked."""
+    versions: int = 1
+    whole: Evidence | None = None
+    """For an edit, that of its whole function."""
     past: Past | None = None
-    fingerprint: str = ""
     excerpt: Excerpt | None = None
     """For a flag."""
     settings: Settings | None = None
     """Those that it was tested under."""
-    is_partial: bool = False
-    """Not all of its lines were added."""
 
     @property
-    def decisive(self) -> Evidence:
-        """What the verdict rests on."""
-        return self.added or self.evidence
+    def place(self) -> Place:
+        return self.unit.place
 
+    @property
+    def evidence(self) -> Evidence:
+        """Of the whole function."""
+        if self.whole is None:
+            return self.decisive
+        whole = self.whole.bonferroni(self.versions)
+        return whole._replace(p_value=1.0) if self.verdict == Verdict.TOO_SHORT else whole
 
-class Member(NamedTuple):
-    place: Place
-    fingerprint: str
-    lines: tuple[int, int] | None = None
-    """The first and last that were tested."""
-    p_value: float = 1.0
-    """Of its own test."""
-    past: Past | None = None
+    @property
+    def added(self) -> Evidence | None:
+        """Of the lines that a diff added, if there is a diff."""
+        return None if self.unit.commit is None else self.decisive
+
+    @property
+    def marked_lines(self) -> tuple[int, int] | None:
+        """For a flag, the first and last line of the part that looks most marked."""
+        rows = range(self.decisive.first_line, self.decisive.last_line + 1)
+        return self.unit.added_lines(rows) if self.verdict.is_flag else None
 
 
 class Pool(NamedTuple):
     """The functions of one commit or one file, tested together."""
 
-    members: list[Member]
+    members: list[Unit]
+    strongest: Unit
+    """The member that is likeliest to be marked."""
     evidence: Evidence
     verdict: Verdict = Verdict.NOT_DETECTED
     commit: str | None = None
@@ -90,6 +98,7 @@ class Pool(NamedTuple):
     """None for the staged changes too."""
     is_explained: bool = False
     """The findings within it, of functions or of smaller pools, say as much."""
+    pasts: Mapping[Unit, Past | None] = MappingProxyType({})
 
     @property
     def place(self) -> Place:

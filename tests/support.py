@@ -34,8 +34,11 @@ def seeded_key(generator, chance):
     return ",".join(str(chance.getrandbits(50)) for _ in range(count))
 
 
-def predicted(scorer, passages, **options):
-    return [pair for batch in scorer.predict(passages, **options) for pair in batch]
+def predicted(runner, texts, candidates=512, **options):
+    """In the order of the texts."""
+    batches = runner.predict(texts, candidates, **options)
+    found = {index: prediction for batch in batches for index, prediction in batch.items()}
+    return [found[index] for index in range(len(texts))]
 
 
 def _shipped(name):

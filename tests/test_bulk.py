@@ -25,7 +25,7 @@ from support import (
 )
 
 from provenance.git.repository import Repository
-from provenance.models.scorer import Scorer
+from provenance.models.runner import ModelRunner
 
 pytestmark = pytest.mark.usefixtures("profile")
 
@@ -38,21 +38,21 @@ def unmarked_files(count):
 
 @pytest.fixture
 def scored(monkeypatch):
-    """The passages that the model has read."""
-    passages, predict = [], Scorer.predict
+    """The texts that the model has read."""
+    passages, predict = [], ModelRunner.predict
 
-    def noted(scorer, given, *rest):
-        for batch in predict(scorer, given, *rest):
-            passages.extend(given[window.passage] for window, _ in batch if not window.offset)
+    def noted(runner, given, *rest):
+        for batch in predict(runner, given, *rest):
+            passages.extend(given[index] for index in batch)
             yield batch
 
-    monkeypatch.setattr(Scorer, "predict", noted)
+    monkeypatch.setattr(ModelRunner, "predict", noted)
     return passages
 
 
 @pytest.fixture
 def all_runs_are_bulk(monkeypatch):
-    monkeypatch.setattr("provenance.jobs.screening.BULK_CHARACTERS", 0)
+    monkeypatch.setattr("provenance.jobs.examination.BULK_CHARACTERS", 0)
 
 
 def test_the_screen_spares_the_model_and_keeps_flags_and_the_correction(
@@ -75,28 +75,27 @@ def test_the_screen_spares_the_model_and_keeps_flags_and_the_correction(
     assert not any(other["screened"] for _, other in pairs)
 
 
-def test_the_model_starts_while_commits_are_being_read_and_spares_excluded_files(
-    repo, report, tiny_model, scored, all_runs_are_bulk, monkeypatch
+@pytest.mark.parametrize(
+    "change",
+    [{"name": "other"}, {"temperature": 0.2}, {"calibration": 3}, {"generator": "transformers"}],
+)
+def test_another_key_or_profile_reruns_no_model(
+    repo, report, tiny_model, scored, monkeypatch, change
 ):
-    write_profile(".", scorer=str(tiny_model), context_tokens=0)
-    vendored = {".gitattributes": "vendor/* linguist-vendored", "vendor/a.py": OTHER_MARKED}
-    repo.commit({"a.py": MARKED} | vendored)
-    repo.commit({"last.py": UNMARKED})
-    monkeypatch.setattr("provenance.jobs.scan.BULK_CHARACTERS", 0)
-    read, early = Repository.read, []
-
-    def read_late(repository, entry, most):
-        deadline = time.monotonic() + 60
-        while entry.path == "last.py" and not early and time.monotonic() < deadline:
-            early.extend(scored)
-            time.sleep(0.05)
-        return read(repository, entry, most)
-
-    monkeypatch.setattr(Repository, "read", read_late)
-    result = report("scan")
-    assert [passage.excerpt.text for passage in early] == [MARKED.strip()]
-    assert not [passage for passage in scored if "restock_report" in passage.excerpt.text]
-    assert result == report("scan", "--no-cache")
+    write_profile(".", scorer=str(tiny_model))
+    repo.commit(
+        {
+            "a.py": f"{UNMARKED}\n{MARKED}",
+            "vendor/b.py": OTHER_MARKED,
+            ".gitattributes": "vendor/* linguist-vendored",
+        }
+    )
+    first = report("scan")
+    monkeypatch.setenv("PROVENANCE_KEY_OTHER", "24681357")
+    write_profile(".", scorer=str(tiny_model), **change)
+    again = report("scan")
+    assert (len(scored), again == first) == (2, False)
+    assert again == report("scan", "--no-cache")
 
 
 def test_an_unflagged_edit_is_scored_whole_only_to_be_listed(repo, cli, tiny_model, scored):
@@ -121,7 +120,7 @@ def test_a_pool_stops_early_if_its_better_half_shows_nothing(
         write(f"{file}.py", "".join(function(f"f{n}", body) for n, body in enumerate(bodies)))
     write("faint.py", "".join(faint_functions(10)))
     stopping, fewer = report("check", "--no-cache"), len(scored)
-    monkeypatch.setattr("provenance.jobs.screening._LEVEL_FOR_A_HALF", 1)
+    monkeypatch.setattr("provenance.analysis.pipeline._LEVEL_FOR_A_HALF", 1)
     scored.clear()
     going_on = report("check", "--no-cache")
     assert fewer < len(scored)

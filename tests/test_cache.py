@@ -9,12 +9,11 @@ from dataclasses import replace
 import pytest
 from support import KEY, MARKED, MODEL, UNMARKED, in_class, run, write, write_profile
 
-from provenance.analysis.addresses import setup_digest
-from provenance.analysis.scorers import Scorers
-from provenance.analysis.watermark import Watermark
+from provenance.analysis.analyser import LocalAnalyser
+from provenance.analysis.setup import Setup, model_folders
 from provenance.cache import Cache, address
 from provenance.config.folders import cache_folder
-from provenance.config.settings import Profile
+from provenance.config.settings import Profile, Settings
 from provenance.source.files import text_spans
 
 WITHOUT_TORCH = (
@@ -54,7 +53,8 @@ def test_the_address_covers_everything_that_affects_a_result(tiny_model, monkeyp
     span = text_spans(in_class(MARKED))[-1]
 
     def at(profile=base, key=KEY, device="auto", dtype="auto", span=span):
-        digest = setup_digest([Watermark(profile, key)], device, dtype, Scorers(), Cache(None))
+        setup = Setup(Settings((profile,), dtype=dtype), (key,), model_folders(profile), device)
+        digest = LocalAnalyser(setup).digest
         return address(span.excerpt.digest, digest)
 
     assert at() == at(span=text_spans("\n\n" + in_class(MARKED))[-1])
@@ -126,7 +126,7 @@ def test_several_processes_share_a_cache():
 
 
 def test_a_killed_scan_goes_on_where_it_stopped(repo, report, tiny_model, monkeypatch):
-    from provenance.models.scorer import Scorer
+    from provenance.models.runner import ModelRunner
 
     write_profile(".", scorer=str(tiny_model), context_tokens=0)
     repo.commit({"a.py": many_functions(100)})
@@ -137,9 +137,11 @@ def test_a_killed_scan_goes_on_where_it_stopped(repo, report, tiny_model, monkey
     done = rows("bulk") - 1  # One is the list of the file's functions.
     assert 0 < done < 100
 
-    scored, predict = [], Scorer.predict
+    scored, predict = [], ModelRunner.predict
     monkeypatch.setattr(
-        Scorer, "predict", lambda s, given, *rest: scored.extend(given) or predict(s, given, *rest)
+        ModelRunner,
+        "predict",
+        lambda s, given, *rest: scored.extend(given) or predict(s, given, *rest),
     )
     assert report("scan")["summary"]["functions"] == 100
     assert len(scored) == 100 - done

@@ -10,7 +10,7 @@ from provenance.jobs.calibration import calibrate
 
 
 def evidence(p_values):
-    return [Evidence(p, 0, 50, "assistant", 0) for p in p_values]
+    return [Evidence(p, 0, 50, 0) for p in p_values]
 
 
 def test_a_fair_key_is_seldom_corrected_and_an_unlucky_one_is_brought_back():

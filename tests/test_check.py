@@ -185,7 +185,7 @@ def test_a_project_cannot_shadow_our_imports():
 
 
 def test_profiles_with_one_scorer_share_its_pass(report, profile, tiny_model, monkeypatch):
-    from provenance.models.scorer import Scorer
+    from provenance.models.runner import ModelRunner
 
     write("shop.py", MARKED)
     texts = [
@@ -193,7 +193,7 @@ def test_profiles_with_one_scorer_share_its_pass(report, profile, tiny_model, mo
         for name in ("vllm", "kgw", "dipmark")
     ]
     profile.write_text("".join(texts))
-    passes, predict = [], Scorer.predict
-    monkeypatch.setattr(Scorer, "predict", lambda *given: passes.append(1) or predict(*given))
+    passes, predict = [], ModelRunner.predict
+    monkeypatch.setattr(ModelRunner, "predict", lambda *given: passes.append(1) or predict(*given))
     [found] = report("check")["functions"]
     assert (found["watermark"], found["verdict"], len(passes)) == ("kgw", "watermarked", 1)

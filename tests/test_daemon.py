@@ -24,7 +24,7 @@ from support import (
 )
 
 import provenance
-from provenance.analysis.analyser import Analyser
+from provenance.analysis.analyser import LocalAnalyser
 from provenance.analysis.setup import Setup
 from provenance.config.folders import cache_folder
 from provenance.config.settings import Profile, Settings
@@ -72,8 +72,8 @@ def test_it_starts_on_demand_in_private_and_stops_on_request(cli):
 def test_clients_that_start_at_once_share_one_daemon_and_get_their_own_answers():
     setups = [setup(gamma=gamma) for gamma in (0.2, 0.3, 0.4, 0.5)]
     with ThreadPoolExecutor(4) as pool:
-        answers = list(pool.map(lambda one: dict(DaemonClient(one).measure(excerpts(5))), setups))
-    assert answers == [dict(Analyser(one).measure(excerpts(5))) for one in setups]
+        answers = list(pool.map(lambda one: dict(DaemonClient(one).analyse(excerpts(5))), setups))
+    assert answers == [dict(LocalAnalyser(one).analyse(excerpts(5))) for one in setups]
     children = [child for child in psutil.Process().children() if child != process()]
     assert psutil.wait_procs(children, timeout=10)[1] == []
 
@@ -82,7 +82,7 @@ def test_clients_that_start_at_once_share_one_daemon_and_get_their_own_answers()
 def test_a_stale_status_file_means_starting_afresh(left):
     make_daemon_folder()
     own_file(".json").write_text(left)
-    assert len(list(DaemonClient(setup()).measure(excerpts(1)))) == 1
+    assert len(list(DaemonClient(setup()).analyse(excerpts(1)))) == 1
 
 
 def test_it_exits_when_idle_or_when_its_folder_is_cleared(monkeypatch):
@@ -110,14 +110,14 @@ def test_a_long_cache_path_and_another_version_get_daemons_of_their_own(monkeypa
 @pytest.mark.slow
 def test_killed_in_mid_request_it_costs_a_retry_and_no_wrong_answer(tiny_model):
     results = []
-    for result in DaemonClient(setup(tiny_model)).measure(excerpts(60)):
+    for result in DaemonClient(setup(tiny_model)).analyse(excerpts(60)):
         if not results:
             killed = process()
             killed.kill()
         results.append(result)
     assert process() != killed
     assert len(results) == 60
-    expected = scores(Analyser(setup(tiny_model)).measure(excerpts(60)))
+    expected = scores(LocalAnalyser(setup(tiny_model)).analyse(excerpts(60)))
     assert scores(results) == pytest.approx(expected, abs=1e-3)
 
 
@@ -140,14 +140,16 @@ def test_an_edit_goes_ahead_of_bulk_work_and_every_interface_agrees(repo, report
 
     def bulk():
         caller = RequestContext(device=lambda device: device and begun.set())
-        done.extend("bulk" for _ in client.measure(excerpts(20), caller))
+        done.extend("bulk" for _ in client.analyse(excerpts(20), request=caller))
 
     with ThreadPoolExecutor(1) as pool:
         waiting = pool.submit(bulk)
         assert begun.wait(60)
         done.extend(
             "edit"
-            for _ in client.measure([[Excerpt("\n", UNMARKED)]], RequestContext(Priority.EDIT))
+            for _ in client.analyse(
+                [[Excerpt("\n", UNMARKED)]], request=RequestContext(Priority.EDIT)
+            )
         )
         waiting.result()
     assert done == ["edit"] + ["bulk"] * 20

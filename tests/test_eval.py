@@ -17,7 +17,7 @@ from provenance.evaluation.tasks import read_tasks
 from provenance.evaluation.trials import WITH_PROMPT, Trials
 from provenance.models.generation import Writer
 from provenance.models.tokenizer import load_tokenizer
-from provenance.schemes.scheme import Candidates
+from provenance.schemes.scheme import Prediction
 from provenance.scoring.passage import Positions
 from provenance.scoring.vocabulary import Vocabulary
 
@@ -103,7 +103,7 @@ def test_published_detectors_follow_their_formulas(model_files):
         np.arange(len(tokens)) % 3 == 0
     )  # There the model tosses a coin. Elsewhere it is sure.
     logs = np.where(is_open[:, None], np.log([0.5, 0.5]), [0, -50]).astype(np.float32)
-    view = Candidates(np.column_stack([tokens, tokens + 1]), logs)
+    view = Prediction(np.column_stack([tokens, tokens + 1]), logs)
     scores = all_scores(keyed, trial, view, view, Vocabulary(tokenizer))
 
     def z_score(colours):

@@ -19,11 +19,11 @@ from support import (
     write_profile,
 )
 
-from provenance.analysis.analyser import Analyser
+from provenance.analysis.analyser import LocalAnalyser
 from provenance.analysis.setup import Setup
 from provenance.config.keys import store_key
 from provenance.config.lookup import Configs, load_settings
-from provenance.evidence import RequestContext
+from provenance.evidence import RequestContext, explain
 from provenance.jobs.examination import examine
 from provenance.jobs.excerpt_store import ExcerptStore
 from provenance.jobs.job import Job
@@ -113,8 +113,8 @@ def test_time_that_ends_after_an_edit_is_scored_gives_no_wrong_p_value(repo, mon
         text_spans(function(name, old + new))[0] for name, new in (("a", marked), ("b", plain))
     ]
     settings, answered = load_settings(None), []
-    analyser = Analyser(Setup.find(settings, use_cache=False))
-    measure = analyser.measure
+    analyser = LocalAnalyser(Setup.find(settings, use_cache=False))
+    measure = analyser.analyse
 
     def noted(*request):
         yield from measure(*request)
@@ -124,13 +124,13 @@ def test_time_that_ends_after_an_edit_is_scored_gives_no_wrong_p_value(repo, mon
         if answered:
             raise OutOfTimeError
 
-    monkeypatch.setattr(analyser, "measure", noted)
+    monkeypatch.setattr(analyser, "analyse", noted)
     job = Job(Configs(), lambda _: analyser, request=RequestContext(checkpoint=checkpoint))
     with ExcerptStore() as texts:
-        units = [texts.keep(*make_unit(it.name, it, [function(it.name, old)])) for it in edits]
+        units = [texts.keep(make_unit(it.name, it, [function(it.name, old)]), it) for it in edits]
         report = examine(units, texts, job, lambda _: settings)
     [flag] = report.findings
-    assert flag.evidence == analyser.explain(edits[0].excerpt)[0]
+    assert flag.evidence == explain(analyser, edits[0].excerpt)._replace(by_token=None)
     assert [place.name for place in report.unexamined] == ["b"]
 
 

@@ -18,7 +18,7 @@ from provenance.source.files import text_spans
     ],
 )
 def test_where_the_comment_counts(source, reason):
-    assert text_spans(source)[-1].shape.ignore_reason == reason
+    assert text_spans(source)[-1].ignore_reason == reason
 
 
 def test_ignored_functions_are_counted_and_listed_with_all(cli, profile):

@@ -19,9 +19,8 @@ from support import MARKED, predicted, run, write, write_profile
 from provenance.daemon import client
 from provenance.models import int8, loading, processor
 from provenance.models.files import find_model
-from provenance.models.scorer import Scorer, load_scorer
-from provenance.scoring.passage import Passage
-from provenance.scoring.spellings import Spelling, Variant
+from provenance.models.runner import ModelRunner, load_runner
+from provenance.scoring.variants import Spelling, Variant
 from provenance.scoring.vocabulary import Vocabulary
 
 SMALL = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "head_dim": 16}
@@ -53,7 +52,7 @@ def test_a_device_that_torch_sees_and_cannot_use(report, tiny_model, monkeypatch
 def test_passes_never_overlap_on_a_device_that_takes_one_thread(tiny_model, monkeypatch):
     monkeypatch.setattr(loading, "ONE_THREAD_ONLY", ("cpu",))
     model = loading.load_model(find_model(str(tiny_model), weights=True), "cpu", "float32")
-    scorer, inside, counts, urgent_is_done = Scorer(model), [], [], threading.Event()
+    scorer, inside, counts, urgent_is_done = ModelRunner(model), [], [], threading.Event()
 
     def enter(*_):
         inside.append(None)
@@ -63,7 +62,7 @@ def test_passes_never_overlap_on_a_device_that_takes_one_thread(tiny_model, monk
     model.base_model.register_forward_pre_hook(enter)
     model.base_model.register_forward_hook(lambda *_: inside.pop())
     scorer.batch_tokens = 20
-    passages = [Passage([start], list(range(20))) for start in range(6)]
+    passages = [([start], list(range(20))) for start in range(6)]
     with ThreadPoolExecutor(3) as threads:
         # It gives way to the others, as a scan does to an edit.
         slow = threads.submit(
@@ -118,7 +117,7 @@ def state():
     return dict(os.environ), torch.get_num_threads(), logging.get_verbosity(), bars
 
 ctypes.CDLL.mallopt = property(lambda _: exit("the allocator was tuned"))
-import provenance.models.scorer
+import provenance.models.runner
 torch.set_num_threads(3)
 before = state()
 from provenance import api
@@ -137,7 +136,7 @@ def test_the_api_leaves_its_host_program_as_it_was(repo, tiny_model, monkeypatch
 
 
 @pytest.mark.parametrize("cause", ["tokenizer", "template", "gemma", None])
-def test_every_window_begins_with_the_scorers_own_first_token(tiny_model, cause):
+def test_every_window_begins_with_the_scorers_own_first_token(tiny_model, cause, monkeypatch):
     kind = "gemma" if cause == "gemma" else "llama"
     config = transformers.AutoConfig.for_model(
         kind, **TEXT, max_position_embeddings=64, bos_token_id=7
@@ -152,10 +151,13 @@ def test_every_window_begins_with_the_scorers_own_first_token(tiny_model, cause)
             f"{start[0][0]} $A", special_tokens=start
         )
         tokenizer.save("model/tokenizer.json")
-    passage = Passage(list(range(100, 200)), list(range(200, 400)))
-    windows = [window for window, _ in predicted(load_scorer(files, "cpu", "float32"), [passage])]
-    assert sum(window.scored for window in windows) == 200
-    assert [window.ids[0] == 7 for window in windows] == [cause is not None] * len(windows)
+    runner, windows, run_batch = load_runner(files, "cpu", "float32"), [], ModelRunner._run
+    monkeypatch.setattr(
+        ModelRunner, "_run", lambda *given: windows.extend(given[1]) or run_batch(*given)
+    )
+    [found] = predicted(runner, [(list(range(100, 200)), list(range(200, 400)))])
+    assert found.ids[:, 0].tolist() == list(range(200, 400))
+    assert {window.ids[0] == 7 for window in windows} == {cause is not None}
     assert max(len(window.ids) for window in windows) == 64
 
 
@@ -166,8 +168,8 @@ def test_a_model_that_also_reads_images_can_score(tiny_model):
         vision_config=vision, text_config=TEXT | {"model_type": "mistral"}
     )
     model = transformers.Mistral3ForConditionalGeneration(config).eval()
-    scorer = load_scorer(saved(model, tiny_model), "cpu", "float32")
-    [(_, found)] = predicted(scorer, [Passage([50], [60, 70])])
+    scorer = load_runner(saved(model, tiny_model), "cpu", "float32")
+    [found] = predicted(scorer, [([50], [60, 70])])
     expected = model(torch.tensor([[50, 60]])).logits[0].log_softmax(-1)[[0, 1], [60, 70]]
     np.testing.assert_allclose(found.log_probabilities[:, 0], expected, atol=1e-3)
 

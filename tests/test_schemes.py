@@ -18,7 +18,7 @@ from provenance.schemes.sampling import softmax, temper_and_truncate
 from provenance.schemes.scheme import UNMARKED
 from provenance.schemes.streams import CpuStream
 from provenance.schemes.uniforms import vllm_words
-from provenance.scoring.rows import earlier_uses
+from provenance.scoring.weights import earlier_uses
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 LOGITS = torch.randn(1, 1000, generator=torch.Generator().manual_seed(0))

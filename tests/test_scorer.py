@@ -13,7 +13,7 @@ from provenance.models import processor
 from provenance.models.files import find_model
 from provenance.models.loading import load_model
 from provenance.models.output_layer import top_k
-from provenance.models.scorer import Scorer
+from provenance.models.runner import ModelRunner
 from provenance.scoring.passage import Passage, Positions
 
 # Scores from the code of BIWD's authors: float32, key 15485863, gamma 0.5, delta 2.
@@ -44,20 +44,18 @@ def tiny(kind="llama", **settings):
 
 def passages(*lengths):
     chance = random.Random(0)
-    return [Passage([*PROMPT, 9, 8], chance.choices(range(600), k=length)) for length in lengths]
+    return [([*PROMPT, 9, 8], chance.choices(range(600), k=length)) for length in lengths]
 
 
 def test_score_matches_the_authors_code(model_files):
-    scorer = Scorer(load_model(model_files, "auto", "float32"))
+    scorer = ModelRunner(load_model(model_files, "auto", "float32"))
     [scheme] = Watermark(Profile("kgw", MODEL), "15485863").schemes
-    cases = [Passage(PAPER_PROMPT, ids) for ids, _ in PAPER_CASES]
-    scores = {
-        window.passage: scheme.paper_terms(
-            Positions.of([window.as_passage()], 1).contexts, candidates
-        ).sum()
-        for window, candidates in predicted(scorer, cases)
-    }
-    assert scores == pytest.approx({n: score for n, (_, score) in enumerate(PAPER_CASES)}, abs=0.02)
+    cases = [(PAPER_PROMPT, ids) for ids, _ in PAPER_CASES]
+    scores = [
+        scheme.paper_terms(Positions.of([Passage(*case)], 1).contexts, prediction).sum()
+        for case, prediction in zip(cases, predicted(scorer, cases), strict=True)
+    ]
+    assert scores == pytest.approx([score for _, score in PAPER_CASES], abs=0.02)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -80,15 +78,14 @@ def test_score_matches_the_authors_code(model_files):
 def test_batches_give_what_the_model_gives_one_by_one(kind, settings, device):
     model, twin = (tiny(kind, **settings).to(device) for _ in range(2))
     given = passages(20, 21, 22, 140, 3, 41)
-    scorer = Scorer(twin)
+    scorer = ModelRunner(twin)
     scorer.batch_tokens = 50
-    results = predicted(scorer, given)
-    assert sorted(window.passage for window, _ in results) == list(range(len(given)))
-    for window, (ids, log_probabilities) in results:
-        passage = given[window.passage]
-        whole = torch.tensor([passage.context + passage.tokens], device=device)
+    for (context, tokens), (ids, log_probabilities) in zip(
+        given, predicted(scorer, given), strict=True
+    ):
+        whole = torch.tensor([context + tokens], device=device)
         expected = model(whole).logits[0, 4:-1].log_softmax(-1).cpu().numpy()
-        assert ids[:, 0].tolist() == passage.tokens
+        assert ids[:, 0].tolist() == tokens
         assert all(len(set(row)) == len(row) for row in ids.tolist())
         np.testing.assert_allclose(
             log_probabilities, np.take_along_axis(expected, ids, 1), atol=2e-3
@@ -108,31 +105,28 @@ def test_each_device_in_its_own_dtype_gives_the_p_value_of_float32(device, repor
 
 def test_a_passage_longer_than_the_window_is_scored_whole():
     [passage] = passages(500)
-    scorer = Scorer(tiny("gpt2", num_attention_heads=2, max_position_embeddings=64))
-    parts = sorted(
-        (window.offset, found.ids[:, 0]) for window, found in predicted(scorer, [passage])
-    )
-    assert len(parts) > 8
-    assert np.concatenate([ids for _, ids in parts]).tolist() == passage.tokens
+    scorer = ModelRunner(tiny("gpt2", num_attention_heads=2, max_position_embeddings=64))
+    [found] = predicted(scorer, [passage])
+    assert found.ids[:, 0].tolist() == passage[1]
 
 
 def test_an_edit_costs_only_the_tokens_after_it_and_changes_no_result():
     model = tiny(**ATTENTION)
-    scorer, fed, chance = Scorer(model), [], random.Random(0)
+    scorer, fed, chance = ModelRunner(model), [], random.Random(0)
     model.get_input_embeddings().register_forward_pre_hook(
         lambda _, ids: fed.append(ids[0].numel())
     )
     [passage] = passages(30)
     predicted(scorer, [passage])
     for _ in range(30):
-        kept = chance.randint(1, len(passage.tokens))
+        kept = chance.randint(1, len(passage[1]))
         added = chance.choices(range(600), k=chance.randrange(8))
-        passage = Passage(passage.context, passage.tokens[:kept] + added)
+        passage = passage[0], passage[1][:kept] + added
         fed.clear()
-        [(_, resumed)] = predicted(scorer, [passage])
+        [resumed] = predicted(scorer, [passage])
         assert sum(fed) <= len(added) + 1
-        [(_, fresh)] = predicted(Scorer(tiny(**ATTENTION)), [passage])
-        assert resumed.ids[:, 0].tolist() == passage.tokens
+        [fresh] = predicted(ModelRunner(tiny(**ATTENTION)), [passage])
+        assert resumed.ids[:, 0].tolist() == passage[1]
         np.testing.assert_allclose(resumed.log_probabilities, fresh.log_probabilities, atol=1e-3)
 
 
@@ -145,24 +139,22 @@ def test_top_k_equals_torch():
 
 def test_shared_beginnings_are_run_once():
     model, fed = tiny(**ATTENTION), []
-    scorer, [passage] = Scorer(model), passages(40)
+    scorer, [passage] = ModelRunner(model), passages(40)
     model.get_input_embeddings().register_forward_pre_hook(
         lambda _, ids: fed.append(ids[0].numel())
     )
-    versions = [Passage(passage.context, [*passage.tokens, end, 1]) for end in range(20)]
+    versions = [(passage[0], [*passage[1], end, 1]) for end in range(20)]
     assert len(predicted(scorer, versions)) == 20
     assert sum(fed) < 20 * 45 / 3
 
 
 @pytest.mark.skipif(not processor.has_avx2(), reason="needs AVX2")
 def test_int8_is_close_to_float32_and_the_same_in_any_batch(model_files):
-    cases = [Passage(PAPER_PROMPT, ids) for ids, _ in PAPER_CASES]
-    exact, rough = (Scorer(load_model(model_files, "cpu", it)) for it in ("float32", "int8"))
+    cases = [(PAPER_PROMPT, ids) for ids, _ in PAPER_CASES]
+    exact, rough = (ModelRunner(load_model(model_files, "cpu", it)) for it in ("float32", "int8"))
 
     def logs(scorer, given):
-        return {w.passage: found.log_probabilities[:, 0] for w, found in predicted(scorer, given)}[
-            0
-        ]
+        return predicted(scorer, given)[0].log_probabilities[:, 0]
 
     assert 0 < np.abs(logs(rough, cases) - logs(exact, cases)).mean() < 0.1
     np.testing.assert_allclose(logs(rough, cases), logs(rough, cases[:1]), atol=1e-4)
@@ -174,19 +166,19 @@ def test_copies_on_several_devices_share_the_work():
         [tiny(**ATTENTION).to(device) for device in (devices * 2)[: max(2, len(devices))]],
         set(),
     )
-    scorer, given = Scorer(*models), passages(*range(20, 120))
+    scorer, given = ModelRunner(*models), passages(*range(20, 120))
     scorer.batch_tokens = 100
     for number, model in enumerate(models):
         model.get_input_embeddings().register_forward_pre_hook(lambda *_, n=number: used.add(n))
-    shared = {window.passage: found for window, found in predicted(scorer, given)}
+    shared = predicted(scorer, given)
     assert used == set(range(len(models)))
-    for window, found in predicted(Scorer(tiny(**ATTENTION)), given):
-        np.testing.assert_allclose(shared[window.passage][1], found[1], atol=1e-2)
+    for index, found in enumerate(predicted(ModelRunner(tiny(**ATTENTION)), given)):
+        np.testing.assert_allclose(shared[index][1], found[1], atol=1e-2)
 
 
 def scorer_with_room_for(rows):
     model = tiny(**ATTENTION)
-    scorer = Scorer(model)
+    scorer = ModelRunner(model)
 
     def allocate(_, inputs):
         if inputs[0].numel() > 25 * rows:
@@ -198,10 +190,7 @@ def scorer_with_room_for(rows):
 
 def test_the_batch_is_halved_when_memory_runs_out():
     given = passages(*[20] * 9)
-    roomy, tight = (
-        {window.passage: found for window, found in predicted(scorer_with_room_for(rows), given)}
-        for rows in (9, 2)
-    )
+    roomy, tight = (predicted(scorer_with_room_for(rows), given) for rows in (9, 2))
     for index in range(9):
         np.testing.assert_allclose(tight[index][1], roomy[index][1], atol=1e-4)
 
@@ -213,7 +202,7 @@ def test_no_room_for_one_function_is_an_error():
 
 def test_a_model_that_gives_nonsense_is_an_error():
     model = tiny(**ATTENTION)
-    scorer = Scorer(model)
+    scorer = ModelRunner(model)
     model.get_input_embeddings().weight.data[9] = torch.nan
     with pytest.raises(ProvenanceError, match="not numbers"):
         predicted(scorer, passages(20))

@@ -1,6 +1,7 @@
 import itertools
 import random
 import sysconfig
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,15 +9,14 @@ import pytest
 from scipy import stats
 from support import predicted, scheme, seeded_key
 
-from provenance.models.scorer import load_scorer
+from provenance.models.runner import load_runner
 from provenance.models.tokenizer import load_tokenizer
 from provenance.schemes.presets import PRESETS
 from provenance.schemes.tails import binomial_tail, gamma_tails
-from provenance.scoring.passage import spelled_passages, with_context
+from provenance.scoring.mixture import MixtureTest
+from provenance.scoring.passage import tokenise, with_context
 from provenance.scoring.plain import plain_test
-from provenance.scoring.readings import Member
-from provenance.scoring.significance import Hypothesis, significance
-from provenance.scoring.tally import tally
+from provenance.scoring.significance import significance
 from provenance.scoring.vocabulary import Vocabulary
 from provenance.source.files import text_spans
 
@@ -28,8 +28,10 @@ def test_binomial_tail_is_exact(hits, trials):
     )
 
 
-def over(rows, prior=1.0):
-    return Hypothesis(np.array(rows), np.ones(len(rows), dtype=np.float32), prior)
+def searched(scores, labels, seed, *runs):
+    """The p-value for hypotheses that are runs of rows. The first is the likeliest."""
+    weights = np.float32([np.isin(np.arange(len(scores)), run) for run in runs])
+    return significance(scores, labels, weights, [5] + [1] * len(runs[1:]), seed)[0]
 
 
 def test_one_hypothesis_gives_the_share_of_all_choices_that_do_as_well():
@@ -38,7 +40,7 @@ def test_one_hypothesis_gives_the_share_of_all_choices_that_do_as_well():
     for seed in range(30):
         scores = chance.integers(-3, 4, size=(6, 4)).astype(np.float32)
         sums = np.array([sum(choice) for choice in itertools.product(*scores)])
-        found = significance(scores, np.arange(6), [over(range(6))], seed).p_value
+        found = searched(scores, np.arange(6), seed, range(6))
         ratios.append(found / (sums >= scores[:, 0].sum()).mean())
     assert 0.5 < min(ratios) < max(ratios) < 2
     assert np.mean(ratios) == pytest.approx(1, abs=0.1)
@@ -48,17 +50,17 @@ def test_one_hypothesis_gives_the_share_of_all_choices_that_do_as_well():
 def test_small_p_values_are_close_to_the_exact_tail(heads):
     scores = np.tile(np.float32([1, 0]), (400, 1))
     scores[heads:] = [0, 1]
-    found = significance(scores, np.arange(400), [over(range(400))], 0).p_value
+    found = searched(scores, np.arange(400), 0, range(400))
     assert found == pytest.approx(stats.binom.sf(heads - 1, 400, 0.5), rel=0.35, abs=0)
 
 
 def test_a_search_is_paid_for_and_rows_that_share_a_key_count_once():
     chance, p_values = np.random.default_rng(0), []
-    windows = [over(range(start, start + 10)) for start in range(0, 51, 5)]
+    windows = [range(start, start + 10) for start in range(0, 51, 5)]
     labels = np.arange(60) // 3
     for seed in range(2000):
         scores = chance.exponential(size=(20, 8)).astype(np.float32)[labels]
-        p_values.append(significance(scores, labels, [over(range(60), 5), *windows], seed).p_value)
+        p_values.append(searched(scores, labels, seed, range(60), *windows))
     for level in (0.01, 0.1, 0.5):
         assert np.mean(np.array(p_values) <= level) == pytest.approx(
             level, abs=4 * (level / 2000) ** 0.5
@@ -71,11 +73,11 @@ def samples(model_files):
     source = Path(sysconfig.get_path("stdlib"), "calendar.py").read_text("utf-8")
     source += "\ndef table():\n" + "    rows.append((1, 2, 'x'))\n" * 12
     tokenizer = load_tokenizer(model_files)
-    spelled = spelled_passages([span.excerpt for span in text_spans(source)], tokenizer)
-    spelled = [ways for ways in spelled if 40 <= len(ways[0].tokens) <= 160][-20:]
-    passages = with_context([ways[0] for ways in spelled], tokenizer, 0)
-    predictions = predicted(load_scorer(model_files, "auto", "auto"), passages, candidates=16)
-    return [Member(spelled[window.passage], found) for window, found in predictions]
+    passages = tokenise([span.excerpt for span in text_spans(source)], tokenizer)
+    passages = [it for it in passages if 40 <= len(it.tokens) <= 160][-20:]
+    texts = with_context(passages, tokenizer, 0)
+    predictions = predicted(load_runner(model_files, "auto", "auto"), texts, candidates=16)
+    return [replace(it, prediction=found) for it, found in zip(passages, predictions, strict=True)]
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +86,7 @@ def vocabulary(model_files):
 
 
 def p_value(keyed, members, vocabulary):
-    [outcome] = tally(keyed, [members], vocabulary)
+    [outcome] = MixtureTest(keyed, vocabulary).run([members])
     return outcome.p_value
 
 
@@ -112,9 +114,10 @@ def test_p_values_are_close_to_uniform_under_every_scheme(
         keyed = scheme(generator, seeded_key(generator, chance))
         for member in chance.sample(samples, 3):
             modelled, guessed = (
-                p_value(keyed, [it], vocabulary) for it in (member, Member(member.spellings))
+                p_value(keyed, [it], vocabulary)
+                for it in (member, replace(member, prediction=None))
             )
-            p_values.append((modelled, guessed, plain_test(keyed, member.spellings[0]).p_value))
+            p_values.append((modelled, guessed, plain_test(keyed, member).p_value))
     for level, (least, most) in bounds.items():
         modelled, guessed, plain = (np.array(p_values) <= level).mean(axis=0)
         assert least <= min(modelled, guessed), level

@@ -12,7 +12,6 @@ from provenance.errors import UnusableSourceError
 from provenance.source.definitions import parse_definitions
 from provenance.source.files import MAX_SOURCE_BYTES, read_spans, text_spans
 from provenance.source.indentation import definitions_by_indentation
-from provenance.source.pieces import whole
 
 SAMPLE = '''\
 import os
@@ -59,7 +58,7 @@ def test_finds_functions_methods_nested_functions_and_the_code_between():
 def test_a_function_holds_those_nested_in_it_unless_they_are_ignored():
     _, fetch, retry, *_ = text_spans(SAMPLE)
     assert retry.text in fetch.text
-    assert (retry.shape.is_nested, fetch.shape.is_nested) == (True, False)
+    assert (retry.is_nested, fetch.is_nested) == (True, False)
     assert (fetch.excerpt.signature_lines, fetch.excerpt.head_lines) == (1, 2)
     ignoring = SAMPLE.replace("retry():", "retry():  # provenance: ignore")
     assert text_spans(ignoring)[1].excerpt.counted == "++  +++++"
@@ -70,10 +69,10 @@ def test_parsing_in_pieces_gives_what_parsing_whole_does(module, monkeypatch):
     text = Path(sysconfig.get_path("stdlib"), f"{module}.py").read_text("utf-8")
 
     def described():
-        return [(it.name, it.lines, it.excerpt, it.shape.fingerprint) for it in text_spans(text)]
+        return [(it.name, it.lines, it.excerpt, it.fingerprint) for it in text_spans(text)]
 
     in_pieces = described()
-    monkeypatch.setattr("provenance.source.spans.find_pieces", lambda source: [whole(source)])
+    monkeypatch.setattr("provenance.source.pieces._cuts", lambda source: [("", source, "")])
     assert in_pieces == described()
 
 
@@ -106,7 +105,7 @@ def test_agrees_with_python_on_real_modules(module, damage):
     text = Path(sysconfig.get_path("stdlib"), f"{module}.py").read_text("utf-8")
     kinds = ast.FunctionDef | ast.AsyncFunctionDef
     nodes = [node for node in ast.walk(ast.parse(text)) if isinstance(node, kinds)]
-    spans = {span.start_line: span for span in text_spans(text + damage) if span.shape.is_function}
+    spans = {span.start_line: span for span in text_spans(text + damage) if span.is_function}
     assert {line: span.own_name for line, span in spans.items()} == {
         n.lineno: n.name for n in nodes
     }
@@ -152,7 +151,7 @@ def test_agrees_with_python_however_valid_code_is_laid_out(seed):
         def last_code(span, lines=lines):
             return max(n for n in span.lines if lines[n - 1].strip()[:1] not in ("", "#"))
 
-        functions = (span for span in text_spans(text) if span.shape.is_function)
+        functions = (span for span in text_spans(text) if span.is_function)
         assert {(it.own_name, it.start_line, last_code(it)) for it in functions} == {
             (it.name, it.lineno, it.end_lineno) for it in nodes
         }, path
@@ -175,14 +174,14 @@ def test_no_line_is_in_two_outer_spans_however_the_file_is_mangled():
             filler = chance.choice(["", "(", '"""', "\n", "def ", "\\\n", "\n@", "'", "\n  "])
             text = text[:cut] + filler + text[cut + chance.randrange(12) :]
         spans = text_spans(text)
-        lines = [line for span in spans if not span.shape.is_nested for line in span.lines]
+        lines = [line for span in spans if not span.is_nested for line in span.lines]
         assert len(lines) == len(set(lines)), text
         assert all(span.text for span in spans), text
 
 
 def test_fingerprint_survives_renaming_and_indenting_but_not_editing():
     def fingerprint(text):
-        return text_spans(text)[-1].shape.fingerprint
+        return text_spans(text)[-1].fingerprint
 
     assert fingerprint(in_class(UNMARKED.replace("add_tax", "taxed"))) == fingerprint(UNMARKED)
     assert fingerprint(UNMARKED.replace("500", "501")) != fingerprint(UNMARKED)

@@ -1,25 +1,26 @@
 """From p-values to verdicts, and the share of those shown that are false."""
 
+import math
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from provenance.evidence import Evidence
 from provenance.findings import Verdict
-from provenance.jobs.pools import groupings
-from provenance.jobs.verdicts import judge
+from provenance.jobs.verdicts import Plan
 from provenance.source.units import Place, Unit
 
 
 def version(p_value, line=1, min_attainable_p=0.0, lineage=None):
     place = Place("a.py", "f", True, line, line, 1, None)
-    unit = Unit(place, None, "", None, False, "", "", 200, lineage)
-    return unit, Evidence(p_value, 0, 50, "assistant", min_attainable_p)
+    unit = Unit(place, None, "", None, False, "", "", 10, lineage)
+    return unit, Evidence(p_value, 0, 50, min_attainable_p)
 
 
-def findings(*versions):
-    judged, _ = judge(versions, [], lambda _: 0.001)
-    return sorted((one.finding() for one in judged), key=lambda found: found.place.order)
+def findings(*versions, rate=0.001):
+    evidence = dict(versions)
+    return Plan(list(evidence)).judge(lambda group: evidence[group[0]], lambda _: rate)[0]
 
 
 @pytest.mark.parametrize(
@@ -52,13 +53,13 @@ def test_without_pools_the_rule_is_benjamini_hochberg():
     chance = np.random.default_rng(0)
     for _ in range(50):
         p_values = chance.random(150) ** chance.uniform(1, 8)
-        judged, _ = judge([version(p, n) for n, p in enumerate(p_values)], [], lambda _: 1)
+        judged = findings(*(version(p, n) for n, p in enumerate(p_values)), rate=1)
         sure = {one.unit.place.start_line for one in judged if one.verdict == Verdict.WATERMARKED}
         assert sure == set(np.flatnonzero(stats.false_discovery_control(p_values) <= 0.008))
 
 
 def history(chance, functions=500, files=60, commits=120):
-    """Units, whose lineage is their number, and their pools."""
+    """A unit's lineage is its number."""
     units = [
         Unit(
             Place(f"{file}.py", "f", True, n, n, 1, None),
@@ -74,24 +75,22 @@ def history(chance, functions=500, files=60, commits=120):
         )
         for n, (file, commit) in enumerate(chance.integers((files, commits), size=(functions, 2)))
     ]
-    return units, groupings(units)
+    return Plan(units)
 
 
-def shown(units, pools, z_scores):
+def shown(plan, z_scores):
     """The lineages in each `watermarked` finding that a run shows. Pools add their z-scores."""
-    members = [[unit.lineage for unit in pool.groups[0]] for pool in pools]
-    pooled = [z_scores[own].sum() / len(own) ** 0.5 for own in members]
-    evidence = [
-        Evidence(p, 0, 50, "assistant", 0) for p in stats.norm.sf([*z_scores, *pooled]).tolist()
+
+    def evidence_of(group):
+        z_score = sum(z_scores[unit.lineage] for unit in group) / len(group) ** 0.5
+        return Evidence(math.erfc(z_score / 2**0.5) / 2, 0, 50, 0)
+
+    judged, pools = plan.judge(evidence_of, lambda _: 0.001)
+    found = [[one.unit] for one in judged if one.verdict == Verdict.WATERMARKED]
+    found += [
+        it.members for it in pools if it.verdict == Verdict.WATERMARKED and not it.is_explained
     ]
-    by_pool = [(pool, [it]) for pool, it in zip(pools, evidence[len(units) :], strict=True)]
-    judged, tested = judge(zip(units, evidence, strict=False), by_pool, lambda _: 0.001)
-    found = [[one.unit.lineage] for one in judged if one.verdict == Verdict.WATERMARKED]
-    return found + [
-        own
-        for own, pool in zip(members, tested, strict=True)
-        if pool.verdict == Verdict.WATERMARKED and not pool.is_explained
-    ]
+    return [[unit.lineage for unit in units] for units in found]
 
 
 @pytest.mark.parametrize(
@@ -99,10 +98,10 @@ def shown(units, pools, z_scores):
 )
 def test_at_most_one_in_a_hundred_of_the_findings_shown_is_false(marked, trials):
     chance, shares = np.random.default_rng(marked), []
-    units, pools = history(chance)
+    plan = history(chance)
     for _ in range(trials):
-        z_scores = chance.normal(size=len(units)) + 7 * (np.arange(len(units)) < marked)
-        found = shown(units, pools, z_scores)
+        z_scores = chance.normal(size=500) + 7 * (np.arange(500) < marked)
+        found = shown(plan, z_scores.tolist())
         assert len(found) >= 0.8 * marked
         shares.append(sum(min(own) >= marked for own in found) / max(len(found), 1))
     assert 0 < np.mean(shares) <= 0.01
@@ -119,6 +118,6 @@ def test_at_most_one_in_a_hundred_of_the_findings_shown_is_false(marked, trials)
 )
 def test_one_set_of_code_is_one_finding(z_scores, expected):
     """The file and the commit are the same four functions."""
-    units, pools = history(np.random.default_rng(0), functions=4, files=1, commits=1)
-    assert len(pools) == 2
-    assert shown(units, pools, np.array(z_scores, dtype=float)) == expected
+    plan = history(np.random.default_rng(0), functions=4, files=1, commits=1)
+    assert len(plan.pools) == 2
+    assert shown(plan, z_scores) == expected

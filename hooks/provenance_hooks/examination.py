@@ -13,9 +13,9 @@ from pathlib import Path
 from provenance.cli.output import deliver, exit_status
 from provenance.cli.setup import find_setup, new_job
 from provenance.config.settings import Settings
-from provenance.daemon.client import choose_measurer, daemon_status, in_ci, reach_daemon
+from provenance.daemon.client import choose_analyser, daemon_status, in_ci, reach_daemon
 from provenance.errors import ProvenanceError, describe
-from provenance.evidence import Measurer, Priority, RequestContext
+from provenance.evidence import Analyser, Priority, RequestContext
 from provenance.findings import Report
 from provenance.git.repository import Repository
 from provenance.jobs.hook_record import RECORD_NAME, write_record
@@ -90,13 +90,13 @@ class Examination:
         return examine_selection(self._repository, self._selection, self._job(seconds, in_process))
 
     def _first_look(self, share: float, start_daemon: Callable[[], object]) -> Report:
-        def measurer(settings: Settings) -> Measurer:
+        def analyser(settings: Settings) -> Analyser:
             setup = self._setup(settings)
             start_daemon()
-            return choose_measurer(setup.without_scorers(), in_process=True)
+            return choose_analyser(setup.without_scorers(), in_process=True)
 
         job = replace(
-            new_job(self._arguments, measurer),
+            new_job(self._arguments, analyser),
             stage=no_progress,
             reading_seconds=share * _QUICK_READING_SECONDS,
             most_characters=int(share * _QUICK_CHARACTERS),
@@ -124,7 +124,7 @@ class Examination:
         in_process = in_process or self._arguments.no_daemon
         job = new_job(
             self._arguments,
-            lambda it: choose_measurer(self._setup(it), in_process, request=request),
+            lambda it: choose_analyser(self._setup(it), in_process, request=request),
         )
         if seconds is None:
             return replace(job, request=request)

@@ -4,17 +4,19 @@ import asyncio
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from provenance.evidence import Evidence, Excerpt
 from provenance.findings import Finding, Pool
-from provenance.jobs.measuring import name_of
-from provenance.jobs.pools import groupings
-from provenance.jobs.verdicts import judge
+from provenance.jobs.verdicts import Group, Plan, name_of
 from provenance.source.files import text_spans
 from provenance.source.spans import Span
 from provenance.source.units import Unit, make_unit
 from provenance_lsp.projects import Project, Status
+
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,12 @@ class Snapshot:
 
     @classmethod
     def of(cls, version: int, text: str) -> "Snapshot":
-        spans = (span for span in text_spans(text) if span.shape.ignore_reason is None)
-        return cls(
-            version, re.split(r"\r\n|\r|\n", text), {make_unit("", it)[0]: it for it in spans}
-        )
+        spans = (span for span in text_spans(text) if span.ignore_reason is None)
+        return cls(version, re.split(r"\r\n|\r|\n", text), {make_unit("", it): it for it in spans})
+
+    @cached_property
+    def plan(self) -> Plan:
+        return Plan(list(self.spans))
 
     def first_line_changed_from(self, earlier: "Snapshot") -> int:
         pairs = enumerate(zip(self.lines, earlier.lines, strict=False), start=1)
@@ -56,10 +60,8 @@ class Document:
     task: asyncio.Task[None] | None = None
     _evidence: dict[str, Evidence] = field(default_factory=dict)
     """By the name of a function or of a group of them."""
-    _pooled: list[Evidence] = field(default_factory=list)
-    """The last complete results of the groups, which stand in while those are scored again."""
-    _by_text: dict[str, Evidence] = field(default_factory=dict)
-    """Stands in while only a function's context has changed, so that its flag does not blink."""
+    _stand_ins: dict[object, Evidence] = field(default_factory=dict)
+    """For a function whose context has changed, or a pool, so that its flag does not blink."""
 
     @property
     def is_current(self) -> bool:
@@ -71,44 +73,30 @@ class Document:
 
     def use(self, project: Project) -> None:
         if project != self.project:
-            self.project, self._evidence, self._by_text, self._pooled = project, {}, {}, []
+            self.project, self._evidence, self._stand_ins = project, {}, {}
             self.results, self.pools = [], []
 
-    def take(self, snapshot: Snapshot) -> tuple[list[list[Unit]], list[list[Unit]]]:
-        """Move on to a new version. Gives functions to score, the edited one first; and groups."""
+    def take(self, snapshot: Snapshot) -> list[Group]:
+        """Move on to a new version. Gives what is to be scored, the edited function first."""
         edited = snapshot.first_line_changed_from(self.snapshot)
-        self.snapshot = snapshot
-        spans, known = snapshot.spans, self._evidence
-        groups = [group for pool in groupings(spans) for group in pool.groups]
-        alone = [[unit] for unit in spans]
-        texts = (span.text for span in spans.values())
-        self._by_text = {text: self._by_text[text] for text in texts if text in self._by_text}
-        self._evidence = {
-            name: known[name] for name in map(name_of, alone + groups) if name in known
-        }
+        self.snapshot, groups = snapshot, snapshot.plan.groups()
+        self._evidence = _only(self._evidence, map(name_of, groups))
+        self._stand_ins = _only(self._stand_ins, map(self._role, groups))
         self._judge()
 
-        def urgency(group: list[Unit]) -> tuple[bool, bool, int]:
-            span = spans[group[0]]
-            return (
-                edited not in span.lines,
-                span.text in self._by_text,
-                abs(span.start_line - edited),
-            )
+        def urgency(group: Group) -> tuple[bool, bool, bool, int]:
+            span = snapshot.spans[group[0]]
+            is_known, distance = self._role(group) in self._stand_ins, abs(span.start_line - edited)
+            return len(group) > 1, edited not in span.lines, is_known, distance
 
-        alone, groups = (
-            [it for it in some if name_of(it) not in known] for some in (alone, groups)
-        )
-        return sorted(alone, key=urgency), groups
+        return sorted((it for it in groups if name_of(it) not in self._evidence), key=urgency)
 
-    def subject(self, group: list[Unit]) -> list[Excerpt]:
+    def subject(self, group: Group) -> list[Excerpt]:
         return [self.snapshot.spans[unit].excerpt for unit in group]
 
-    def learn(self, measured: Iterable[tuple[list[Unit], Evidence]]) -> None:
+    def learn(self, measured: Iterable[tuple[Group, Evidence]]) -> None:
         for group, evidence in measured:
-            self._evidence[name_of(group)] = evidence
-            if len(group) == 1:
-                self._by_text[self.snapshot.spans[group[0]].text] = evidence
+            self._evidence[name_of(group)] = self._stand_ins[self._role(group)] = evidence
         self._judge()
 
     def at(self, line: int) -> tuple[Span, Finding] | None:
@@ -116,22 +104,23 @@ class Document:
         results = self.results if self.is_current else []
         return next((pair for pair in results if pair[0].start_line == line + 1), None)
 
+    def _role(self, group: Group) -> object:
+        """What stays the same when the text around it is edited."""
+        return (
+            self.snapshot.spans[group[0]].text if len(group) == 1 else ("pool", group[0].place.name)
+        )
+
     def _judge(self) -> None:
         if not (self.project and self.project.setup):
             return
-        spans = self.snapshot.spans
-        known = [
-            (unit, evidence)
-            for unit, span in spans.items()
-            if (evidence := self._evidence.get(name_of([unit])) or self._by_text.get(span.text))
-        ]
-        pools = groupings(spans)
-        fresh = [self._evidence.get(name_of(group)) for pool in pools for group in pool.groups]
-        self._pooled = list(filter(None, fresh)) if all(fresh) else self._pooled
-        tested = [(pool, self._pooled) for pool in pools if self._pooled]
-        unfinished = len(spans) - len(known) + len(pools) - len(tested)
         rate = self.project.setup.settings.false_alarm_rate
-        judged, pooled = judge(known, tested, lambda _: rate, unfinished)
-        self.results = [(spans[one.unit], one.finding()) for one in judged]
-        self.results.sort(key=lambda result: result[0].start_line)
-        self.pools = [pool for pool in pooled if pool.verdict.is_flag and not pool.is_explained]
+        findings, pools = self.snapshot.plan.judge(
+            lambda it: self._evidence.get(name_of(it)) or self._stand_ins.get(self._role(it)),
+            lambda _: rate,
+        )
+        self.results = [(self.snapshot.spans[found.unit], found) for found in findings]
+        self.pools = [pool for pool in pools if pool.verdict.is_flag and not pool.is_explained]
+
+
+def _only(known: dict[Key, Evidence], keys: Iterable[Key]) -> dict[Key, Evidence]:
+    return {key: known[key] for key in keys if key in known}

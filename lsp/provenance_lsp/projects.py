@@ -11,9 +11,9 @@ from provenance.analysis.setup import Setup
 from provenance.config.keys import NoKeyError, WrongKeyError, key_file
 from provenance.config.lookup import Configs
 from provenance.config.settings import NoProfileError, Settings
-from provenance.daemon.client import choose_measurer
+from provenance.daemon.client import choose_analyser
 from provenance.errors import describe
-from provenance.evidence import Measurer
+from provenance.evidence import Analyser
 from provenance.models.files import NoModelError
 from provenance_lsp.threads import in_thread
 
@@ -47,7 +47,7 @@ class Projects:
     def __init__(self, arguments: Namespace) -> None:
         self._arguments = arguments
         self._known: dict[Path | None, tuple[list[object], Project]] = {}
-        self._measurer = functools.lru_cache(_MEASURERS_KEPT)(self._new_measurer)
+        self._analyser = functools.lru_cache(_MEASURERS_KEPT)(self._new_analyser)
 
     def _get(self, folder: Path | None, download: bool) -> Project:
         """Looked up afresh whenever a config or key file has changed."""
@@ -68,14 +68,14 @@ class Projects:
         """The server's own folder means nothing."""
         return Configs(self._arguments.config, start=None)
 
-    def measurer_for(self, settings: Settings) -> Measurer:
-        return self.measurer(Setup.find(settings, self._arguments.device))
+    def analyser_for(self, settings: Settings) -> Analyser:
+        return self.analyser(Setup.find(settings, self._arguments.device))
 
-    def measurer(self, setup: Setup) -> Measurer:
-        return self._measurer(json.dumps(setup.as_json()))
+    def analyser(self, setup: Setup) -> Analyser:
+        return self._analyser(json.dumps(setup.as_json()))
 
-    def _new_measurer(self, setup: str) -> Measurer:
-        return choose_measurer(Setup.from_json(json.loads(setup)), self._arguments.no_daemon)
+    def _new_analyser(self, setup: str) -> Analyser:
+        return choose_analyser(Setup.from_json(json.loads(setup)), self._arguments.no_daemon)
 
     def _stamps(self, folder: Path | None) -> list[object]:
         configs = self.configs().candidates(folder)

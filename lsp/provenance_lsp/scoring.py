@@ -9,9 +9,9 @@ from typing import TypeVar
 from provenance.analysis.setup import Setup
 from provenance.config.patterns import Patterns
 from provenance.errors import UnusableSourceError, describe
-from provenance.evidence import Evidence, Measurer, Priority, RequestContext
+from provenance.evidence import Analyser, Evidence, Mode, Priority, RequestContext
 from provenance.flow import chunks
-from provenance.source.units import Unit
+from provenance.jobs.verdicts import Group
 from provenance_lsp.documents import Document, Snapshot
 from provenance_lsp.editor import Editor
 from provenance_lsp.projects import Project, Projects, Status
@@ -48,10 +48,10 @@ class Scoring:
                 return await self._projects.current(folder, download=True)
 
     async def ask(
-        self, setup: Setup, priority: Priority, work: Callable[[Measurer, RequestContext], Result]
+        self, setup: Setup, priority: Priority, work: Callable[[Analyser, RequestContext], Result]
     ) -> Result:
         names = tuple(profile.name for profile in setup.settings.profiles)
-        return await self.run(names, priority, lambda by: work(self._projects.measurer(setup), by))
+        return await self.run(names, priority, lambda by: work(self._projects.analyser(setup), by))
 
     async def run(
         self, names: tuple[str, ...], priority: Priority, work: Callable[[RequestContext], Result]
@@ -110,31 +110,32 @@ class Scoring:
     async def _score(
         self, document: Document, snapshot: Snapshot, setup: Setup, is_edit: bool
     ) -> None:
-        alone, groups = document.take(snapshot)
-        if is_edit and alone:
-            await self._measure(document, setup, [alone.pop(0)], Priority.EDIT)
-        elif is_edit or not (alone or groups):
+        groups = document.take(snapshot)
+        if is_edit and groups and len(groups[0]) == 1:
+            await self._analyse(document, setup, [groups.pop(0)], Priority.EDIT)
+        elif is_edit or not groups:
             self._editor.publish(document)
 
-        for chunk in chunks(alone + groups, _characters, _CHARACTERS_AT_ONCE):
+        for chunk in chunks(groups, _characters, _CHARACTERS_AT_ONCE):
             async with self._background:
-                await self._measure(document, setup, chunk, Priority.OPEN_FILE)
+                await self._analyse(document, setup, chunk, Priority.OPEN_FILE)
 
         self._set_status(document, None)
         if not is_edit:  # The cache may have had every answer, and the next edit should not wait.
             await self.ask(setup, Priority.OPEN_FILE, lambda it, request: it.warm_up(request))
 
-    async def _measure(
-        self, document: Document, setup: Setup, groups: list[list[Unit]], priority: Priority
+    async def _analyse(
+        self, document: Document, setup: Setup, groups: list[Group], priority: Priority
     ) -> None:
         subjects = list(map(document.subject, groups))
 
-        def measure(
-            measurer: Measurer, request: RequestContext
-        ) -> list[tuple[list[Unit], Evidence]]:
-            return [(groups[index], found) for index, found in measurer.measure(subjects, request)]
+        def analyse(analyser: Analyser, request: RequestContext) -> list[tuple[Group, Evidence]]:
+            return [
+                (groups[index], found)
+                for index, found in analyser.analyse(subjects, Mode.FULL, request)
+            ]
 
-        document.learn(await self.ask(setup, priority, measure))
+        document.learn(await self.ask(setup, priority, analyse))
         self._editor.publish(document)
 
     def _set_status(self, document: Document, status: Status | None) -> None:
@@ -144,7 +145,7 @@ class Scoring:
             self._editor.show_status(status)
 
 
-def _characters(group: list[Unit]) -> int:
+def _characters(group: Group) -> int:
     return sum(unit.characters for unit in group)
 
 

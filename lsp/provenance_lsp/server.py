@@ -13,7 +13,7 @@ from pygls.uris import to_fs_path
 
 from provenance import __version__
 from provenance.errors import ProvenanceError, describe
-from provenance.evidence import Priority
+from provenance.evidence import Priority, explain
 from provenance_lsp.documents import Document
 from provenance_lsp.editor import Editor
 from provenance_lsp.projects import Projects
@@ -125,7 +125,7 @@ def hover(ls: Server, params: types.HoverParams) -> types.Hover | None:
     span, found = result
     name = ls.editor.converter(document).name_range(span)
     if not name.start <= params.position <= name.end or not (
-        span.shape.is_function or found.verdict.is_flag
+        span.is_function or found.verdict.is_flag
     ):
         return None
     return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, hover_markdown(found)), name)
@@ -158,8 +158,8 @@ async def toggle_heat_map(ls: Server, uri: str, line: int) -> list[dict[str, Any
     result, version = document.at(line), document.version
     if result and document.heat_map_line != line:
         span = result[0]
-        _, evidence = await ls.scoring.ask(
-            document.project.setup, Priority.EDIT, lambda it, by: it.explain(span.excerpt, by)
+        evidence = await ls.scoring.ask(
+            document.project.setup, Priority.EDIT, lambda it, by: explain(it, span.excerpt, by)
         )
         if document.version != version:
             return []

@@ -7,9 +7,9 @@ from typing import Any
 from lsprotocol import types
 from pygls.workspace import PositionCodec
 
-from provenance.evidence import Evidence, TokenEvidence
+from provenance.evidence import Evidence
 from provenance.findings import Finding, Pool, Verdict
-from provenance.reports.heat import pieces
+from provenance.reports.heat import fragments
 from provenance.reports.wording import headline, pool_headline
 from provenance.source.ignores import COMMENT
 from provenance.source.spans import Span
@@ -37,8 +37,8 @@ class Converter:
         first_line = span.text.partition("\n")[0]
         return self._range(
             span.start_line,
-            span.shape.column,
-            span.own_name if span.shape.is_function else first_line,
+            span.column,
+            span.own_name if span.is_function else first_line,
         )
 
     def diagnostic(self, span: Span, found: Finding) -> types.Diagnostic:
@@ -89,14 +89,14 @@ class Converter:
             edit=types.WorkspaceEdit(changes={self._document.uri: [edit]}),
         )
 
-    def heat_map(self, span: Span, tokens: list[TokenEvidence]) -> Iterator[dict[str, Any]]:
+    def heat_map(self, span: Span, evidence: Evidence) -> Iterator[dict[str, Any]]:
         line, column = span.start_line, len(span.excerpt.indentation)
-        for piece in pieces(span.text, span.start_line, tokens):
-            for index, part in enumerate(piece.text.split("\n")):
+        for fragment in fragments(span.text, span.start_line, evidence):
+            for index, part in enumerate(fragment.text.split("\n")):
                 if index:
                     line, column = line + 1, 0
-                if part and piece.level:
-                    yield {"range": self._range(line, column, part), "level": piece.level}
+                if part and fragment.level:
+                    yield {"range": self._range(line, column, part), "level": fragment.level}
                 column += len(part)
 
     def _range(self, line: int, column: int, text: str) -> types.Range:

@@ -102,10 +102,10 @@ class Workspace:
             yield advance
 
         def work(request: RequestContext) -> Report:
-            measurer = functools.cache(self._projects.measurer_for)
+            analyser = functools.cache(self._projects.analyser_for)
             return check(
                 [str(folder)],
-                Job(self._projects.configs(), measurer, stage, request, may_screen=False),
+                Job(self._projects.configs(), analyser, stage, request, may_screen=False),
             )
 
         with self._editor.progress(f"checking {folder.name}") as show:

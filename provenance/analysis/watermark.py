@@ -46,15 +46,16 @@ class Watermark:
         return self.scorer_files, hashlib.sha256(self.tokenizer.to_str().encode()).digest()
 
     @cached_property
-    def schemes(self) -> list[Scheme]:
-        """One for each random stream that the assistant may have used."""
+    def parameters(self) -> list[Parameters]:
+        """For each random stream that the assistant may have used."""
         preset = self.profile.effective_preset
         sampling = Sampling(**self.profile.given("temperature", "top_k", "top_p"))
         size, is_own = self.vocabulary_size, self.scorer_files == self.files
-        return [
-            build_scheme(self.key, Parameters(preset, sampling, size, stream, is_own))
-            for stream in self._streams()
-        ]
+        return [Parameters(preset, sampling, size, stream, is_own) for stream in self._streams()]
+
+    @cached_property
+    def schemes(self) -> list[Scheme]:
+        return [build_scheme(self.key, parameters) for parameters in self.parameters]
 
     def _streams(self) -> list[Stream]:
         profile = self.profile

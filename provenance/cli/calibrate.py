@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from provenance.analysis.setup import Setup
-from provenance.cli.setup import find_setup, new_job, open_measurer
+from provenance.cli.setup import find_setup, new_job, open_analyser
 from provenance.cli.terminal import print_json
 from provenance.config.digests import check_value
 from provenance.config.keys import what_calibration_depends_on
@@ -53,8 +53,8 @@ def _write(path: Path, profile: Profile, key: str, factor: float) -> None:
 def _measure(profile: Profile, key: str, setup: Setup, arguments: Namespace) -> Calibration:
     alone = setup.with_profiles([replace(profile, calibration=None)], [key])
     with Repository(Path()) as repository:
-        measurer = open_measurer(alone, arguments)
-        job = new_job(arguments, lambda _: measurer, Configs(Path(setup.settings.file)))
+        analyser = open_analyser(alone, arguments)
+        job = new_job(arguments, lambda _: analyser, Configs(Path(setup.settings.file)))
         evidence = measure_history(repository, arguments.revisions, job, alone.settings)
     found = calibrate(evidence, setup.settings.false_alarm_rate)
     if not found.functions:

@@ -3,12 +3,12 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from provenance.analysis.scorers import Scorers
+from provenance.analysis.local_scorer import LocalScorers
 from provenance.analysis.setup import Setup
 from provenance.analysis.watermark import watermarks_of
 from provenance.cli.terminal import print_json, progress_bar
 from provenance.config.lookup import load_settings
-from provenance.daemon.client import choose_measurer
+from provenance.daemon.client import choose_analyser
 from provenance.escaping import line_start
 from provenance.onboarding import checks
 from provenance.onboarding.checks import Check, State
@@ -40,12 +40,14 @@ def _checks(arguments: Namespace) -> Iterator[Check]:
     for watermark, _ in watermarks:
         yield checks.check_model(watermark)
         yield from checks.check_key(watermark.profile, settings)
-    measurer = functools.partial(choose_measurer, in_process=arguments.no_daemon, scorers=Scorers())
-    yield from checks.check_scoring(setup, measurer(setup))
+    analyser = functools.partial(
+        choose_analyser, in_process=arguments.no_daemon, scorers=LocalScorers()
+    )
+    yield from checks.check_scoring(setup, analyser(setup))
     yield checks.check_hook()
 
     temperature = first.temperature if arguments.temperature is None else arguments.temperature
-    samples = SampleChecks(Examiner(setup, measurer, progress_bar), watermarks, temperature)
+    samples = SampleChecks(Examiner(setup, analyser, progress_bar), watermarks, temperature)
     if text is not None:
         yield samples.of_text("samples", text)
     if endpoint:

@@ -11,7 +11,7 @@ from provenance.errors import ProvenanceError
 from provenance.escaping import printable
 from provenance.evaluation.charts import draw_charts
 from provenance.evaluation.edits import EDITS
-from provenance.evaluation.experiment import Experiment, Plan
+from provenance.evaluation.experiment import Experiment, Options
 from provenance.evaluation.results import table_lines, tables
 from provenance.evaluation.tasks import Task, read_tasks, with_samples
 from provenance.schemes.key_formats import KEY_FORMATS
@@ -27,25 +27,25 @@ def run(arguments: Namespace) -> int:
     temperatures = arguments.temperature or [None]
     if len(temperatures) > 1 and any(task.marked is not None for task in tasks):
         raise ProvenanceError("given samples have one temperature. Name only that one.")
-    plan = _plan(arguments, settings)
+    options = _options(arguments, settings)
     key = _key(profile, settings, tasks)
-    experiment = Experiment(replace(profile, key_check=None), key, plan, progress_bar)
-    plan.folder.mkdir(parents=True, exist_ok=True)
+    experiment = Experiment(replace(profile, key_check=None), key, options, progress_bar)
+    options.folder.mkdir(parents=True, exist_ok=True)
     comparisons = [one for value in temperatures for one in experiment.run(tasks, value)]
     if not comparisons:
         raise ProvenanceError("no sample can be tested: each needs 16 tokens or more.")
 
     found = tables(comparisons, settings.false_alarm_rate)
-    charts = [chart.name for chart in draw_charts(comparisons, plan.folder)]
+    charts = [chart.name for chart in draw_charts(comparisons, options.folder)]
     results = {"profile": profile.given(*_OVERRIDES), "tables": found, "charts": charts}
-    write_atomically(plan.folder / "results.json", as_json_text(results))
+    write_atomically(options.folder / "results.json", as_json_text(results))
     if arguments.format == "json":
         print_json(results)
         return 0
     for table in found:
         print(*table_lines(table), "", sep="\n")
     print("Percent, with 95% intervals. Own: at the threshold that the detector itself states.")
-    print(f"results.json, {', '.join(charts)} and samples are in {printable(str(plan.folder))}.")
+    print(f"results.json, {', '.join(charts)} and samples are in {printable(str(options.folder))}.")
     return 0
 
 
@@ -81,9 +81,9 @@ def _key(profile: Profile, settings: Settings, tasks: list[Task]) -> str:
         return KEY_FORMATS[profile.preset.key_format].public(0)
 
 
-def _plan(arguments: Namespace, settings: Settings) -> Plan:
+def _options(arguments: Namespace, settings: Settings) -> Options:
     edits = EDITS if "all" in arguments.edits else dict.fromkeys(["none", *arguments.edits])
-    return Plan(
+    return Options(
         arguments.ask,
         [f"{word} prompt" for word in dict.fromkeys(arguments.prompts)],
         list(edits),

@@ -1,9 +1,9 @@
 """Writing a report in the format that was asked for."""
 
+import functools
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable
 from pathlib import Path
 
 from provenance.cli.failures import ERROR
@@ -11,7 +11,7 @@ from provenance.cli.terminal import as_json_text, print_lines, print_text
 from provenance.config.folders import write_atomically
 from provenance.errors import ProvenanceError
 from provenance.escaping import line_start
-from provenance.evidence import Explanation
+from provenance.evidence import Evidence, explain
 from provenance.findings import Finding, Report
 from provenance.jobs.job import Job
 from provenance.reports.text import closing_lines, report_lines, report_text
@@ -62,7 +62,9 @@ def _rendered(report: Report, arguments: Namespace, job: Job) -> str:
             from provenance.reports.html import report_page
 
             return report_page(
-                report, arguments.all, _explainer(job) if arguments.token_colours else None
+                report,
+                arguments.all,
+                functools.partial(_by_token, job) if arguments.token_colours else None,
             )
     from provenance.git.worktree import top_of
     from provenance.reports import agent_trace, github, sarif
@@ -75,10 +77,7 @@ def _rendered(report: Report, arguments: Namespace, job: Job) -> str:
     return as_json_text(build(report, checkout))
 
 
-def _explainer(job: Job) -> Callable[[Finding], Explanation]:
-    def explain(found: Finding) -> Explanation:
-        assert found.settings
-        assert found.excerpt
-        return job.measurer(found.settings).explain(found.excerpt)
-
-    return explain
+def _by_token(job: Job, found: Finding) -> Evidence:
+    assert found.settings
+    assert found.excerpt
+    return explain(job.analyser(found.settings), found.excerpt)

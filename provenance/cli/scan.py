@@ -33,12 +33,12 @@ def run(arguments: Namespace) -> int:
 
 
 def _on_cluster(examine: Callable[[Job], Report], job: Job, arguments: Namespace) -> Report:
-    from provenance.analysis.analyser import Analyser
+    from provenance.analysis.analyser import LocalAnalyser
     from provenance.cluster.scorers import connect
 
     with connect(arguments.ray, arguments.workers, arguments.download) as scorers:
-        measurer = functools.cache(lambda it: Analyser(find_setup(it, arguments), scorers))
-        report = examine(replace(job, measurer=measurer, workers=scorers.workers))
+        analyser = functools.cache(lambda it: LocalAnalyser(find_setup(it, arguments), scorers))
+        report = examine(replace(job, analyser=analyser))
     return replace(report, lost_workers=scorers.lost)
 
 

@@ -1,5 +1,6 @@
-"""Sharing passages among workers, and giving a dead worker's to the others."""
+"""Sharing texts among workers, and giving a dead worker's to the others."""
 
+import functools
 import logging
 import os
 import sys
@@ -8,13 +9,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any, NamedTuple
 
-from provenance.analysis.scorers import Scorers
+from provenance.analysis.local_scorer import MOST_CANDIDATES, MOST_LOADED
 from provenance.cluster.worker import ModelActor
 from provenance.errors import ProvenanceError
-from provenance.models.batches import Predictions
-from provenance.models.files import ModelFiles
+from provenance.evidence import RequestContext
+from provenance.identity import code_digest
+from provenance.models.files import ModelFiles, Runtime
 from provenance.schemes.arrays import HOST
-from provenance.scoring.passage import Passage
+from provenance.schemes.scheme import Prediction
+from provenance.scoring.passage import TokenIds
 
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
 try:
@@ -23,7 +26,7 @@ except ImportError as error:
     raise ProvenanceError('--ray needs the extra: in a clone, run pip install ".[ray]"') from error
 
 _CPUS_A_WORKER = 4
-_MOST_PASSAGES = 128
+_MOST_TEXTS = 128
 _TRIES = 3
 _PATIENCE_SECONDS = 300
 _DEATHS = (
@@ -50,11 +53,10 @@ def _join(address: str) -> None:
         raise ProvenanceError(f"cannot reach Ray at {address}: {error}") from error
 
 
-class ClusterScorers(Scorers):
+class ClusterScorers:
     """A worker for each GPU, or else for every four CPUs of a node."""
 
     def __init__(self, workers: int | None, download: bool) -> None:
-        super().__init__()
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         cpus, gpus = ([int(node.get(kind, 0)) for node in nodes] for kind in ("CPU", "GPU"))
         if not any(cpus):
@@ -62,24 +64,25 @@ class ClusterScorers(Scorers):
         usual = sum(gpus) or sum(max(count // _CPUS_A_WORKER, 1) for count in cpus if count)
         self.workers = workers or usual
         self.lost: list[str] = []
-        self._download = download
+        self._download, self._pool = download, functools.cache(self._new_pool)
         self._gpus = min(sum(gpus) / self.workers, 1)
         self._threads = max(min(sum(cpus) // self.workers, max(cpus), _CPUS_A_WORKER), 1)
 
-    def precision(self, files: ModelFiles, device: str, dtype: str) -> str:
-        return f"{dtype} on a cluster"  # Each worker chooses for its own hardware.
+    def __call__(self, files: ModelFiles, runtime: Runtime) -> "WorkerPool":
+        return self._pool(files, runtime.device, runtime.dtype)
 
-    def load(self, files: ModelFiles, device: str, dtype: str) -> "WorkerPool":
+    def _new_pool(self, files: ModelFiles, device: str, dtype: str) -> "WorkerPool":
         # A share is reserved for each model that may be loaded, so that none waits for ever.
         actor: Any = ray.remote(ModelActor).options(
             num_cpus=0,
-            num_gpus=0 if device == "cpu" else self._gpus / self.most_loaded,
+            num_gpus=0 if device == "cpu" else self._gpus / MOST_LOADED,
             scheduling_strategy="SPREAD",
             runtime_env={"env_vars": {"OMP_NUM_THREADS": str(self._threads)}},
         )
-        return WorkerPool(
-            lambda: actor.remote(files.name, device, dtype, self._download), self.workers, self.lost
-        )
+        # Each worker chooses the dtype for its own hardware.
+        identity = code_digest("models"), files.identity(weights=True), device, dtype, "a cluster"
+        start = functools.partial(actor.remote, files.name, device, dtype, self._download)
+        return WorkerPool(identity, start, self.workers, self.lost)
 
 
 class Worker(NamedTuple):
@@ -99,39 +102,43 @@ class _Share(NamedTuple):
 
 
 class WorkerPool:
-    device = "a Ray cluster"
-    arrays = HOST
+    """A `Scorer`."""
 
-    def __init__(self, start: Callable[[], Any], workers: int, lost: list[str]) -> None:
-        self._start, self._lost = start, lost
-        self._idle = [self._spawn() for _ in range(workers)]
+    arrays, most_candidates = HOST, MOST_CANDIDATES
+
+    def __init__(
+        self, identity: object, start: Callable[[], Any], workers: int, lost: list[str]
+    ) -> None:
+        self.identity, self._start, self._workers, self._lost = identity, start, workers, lost
+        self._idle: list[Worker] = []
 
     def predict(
-        self, passages: Sequence[Passage], checkpoint: Callable[[], object], candidates: int
-    ) -> Iterator[Predictions]:
-        size = min(len(passages) // (4 * len(self._idle)) + 1, _MOST_PASSAGES)
-        indices = range(len(passages))
+        self, texts: Sequence[TokenIds], candidates: int, request: RequestContext
+    ) -> Iterator[dict[int, Prediction]]:
+        self._idle = self._idle or [self._spawn() for _ in range(self._workers)]
+        size = min(len(texts) // (4 * len(self._idle)) + 1, _MOST_TEXTS)
+        indices = range(len(texts))
         waiting = deque(_Share(indices[start : start + size]) for start in indices[::size])
         running: dict[Any, tuple[Worker, _Share]] = {}
         try:
-            for batch in self._share_out(passages, candidates, waiting, running):
+            for batch in self._share_out(texts, candidates, waiting, running):
                 yield batch
-                checkpoint()
+                request.checkpoint()
         finally:  # If the work is abandoned, its workers serve the next request.
             self._idle += (worker for worker, _ in running.values())
 
     def _share_out(
         self,
-        passages: Sequence[Passage],
+        texts: Sequence[TokenIds],
         candidates: int,
         waiting: deque[_Share],
         running: dict[Any, tuple[Worker, _Share]],
-    ) -> Iterator[Predictions]:
+    ) -> Iterator[dict[int, Prediction]]:
         while waiting or running:
             while waiting and self._idle:
                 worker, share = self._idle.pop(), waiting.popleft()
-                bare = [Passage(passages[at].context, passages[at].tokens) for at in share.indices]
-                running[worker.actor.predict.remote(bare, candidates)] = worker, share
+                own = [texts[index] for index in share.indices]
+                running[worker.actor.predict.remote(own, candidates)] = worker, share
             done = self._next_done(running)
             worker, share = running.pop(done)
             try:
@@ -143,7 +150,7 @@ class WorkerPool:
             if isinstance(results, str):
                 raise ProvenanceError(f"{worker} failed: {results}")
             self._idle.append(worker)
-            yield [(at._replace(passage=share.indices[at.passage]), found) for at, found in results]
+            yield {share.indices[index]: found for index, found in results.items()}
 
     def _next_done(self, running: dict[Any, tuple[Worker, _Share]]) -> Any:
         while not (done := ray.wait(list(running), timeout=_PATIENCE_SECONDS)[0]):

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from provenance import process
-from provenance.analysis.scorers import Scorers
+from provenance.analysis.local_scorer import LocalScorers
 from provenance.analysis.setup import Setup
 from provenance.daemon.channel import (
     Message,
@@ -28,13 +28,11 @@ from provenance.daemon.channel import (
 from provenance.errors import ProvenanceError
 from provenance.evidence import (
     DEFAULT_REQUEST,
+    Analyser,
     Evidence,
-    Excerpt,
-    Explanation,
-    Measurer,
+    Mode,
     RequestContext,
     Subject,
-    TokenEvidence,
 )
 
 _ATTEMPTS = 3
@@ -48,35 +46,35 @@ def in_ci() -> bool:
     return os.environ.get("CI", "").lower() not in ("", "0", "false")
 
 
-def choose_measurer(
+def choose_analyser(
     setup: Setup,
     in_process: bool,
-    scorers: Scorers | None = None,
+    scorers: LocalScorers | None = None,
     request: RequestContext = DEFAULT_REQUEST,
-) -> Measurer:
+) -> Analyser:
     if not in_process and not in_ci() and reach_daemon(request.checkpoint):
         return DaemonClient(setup)
-    from provenance.analysis.analyser import Analyser
+    from provenance.analysis.analyser import LocalAnalyser
 
-    return Analyser(setup, scorers)
+    return LocalAnalyser(setup, scorers)
 
 
 class DaemonClient:
-    """A `Measurer`. If the daemon dies, what is still unanswered goes to a new one."""
+    """A `Analyser`. If the daemon dies, what is still unanswered goes to a new one."""
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup.as_json()
 
-    def measure(
+    def analyse(
         self,
         subjects: Sequence[Subject],
+        mode: Mode = Mode.FULL,
         request: RequestContext = DEFAULT_REQUEST,
-        screen: bool = False,
     ) -> Iterator[tuple[int, Evidence]]:
         waiting = dict(enumerate(subjects))
         for _ in range(_ATTEMPTS):
             indices = list(waiting)
-            message = {"action": "measure", "subjects": list(waiting.values()), "screen": screen}
+            message = {"action": "analyse", "subjects": list(waiting.values()), "mode": mode}
             with suppress(*_LOST):
                 for reply in self._ask(message, request):
                     if "result" in reply:
@@ -87,14 +85,10 @@ class DaemonClient:
         raise _failure(_KEEPS_STOPPING)
 
     def recall(
-        self, names: Sequence[str], request: RequestContext = DEFAULT_REQUEST, screen: bool = False
+        self, names: Sequence[str], mode: Mode, request: RequestContext = DEFAULT_REQUEST
     ) -> list[Evidence | None]:
-        rows = self._answer({"action": "recall", "names": names, "screen": screen}, request)
+        rows = self._answer({"action": "recall", "names": names, "mode": mode}, request)
         return [row and Evidence(*row) for row in rows]
-
-    def explain(self, excerpt: Excerpt, request: RequestContext = DEFAULT_REQUEST) -> Explanation:
-        evidence, tokens = self._answer({"action": "explain", "excerpt": excerpt}, request)
-        return Evidence(*evidence), [TokenEvidence(*token) for token in tokens]
 
     def warm_up(self, request: RequestContext = DEFAULT_REQUEST) -> None:
         self._answer({"action": "warm_up"}, request)

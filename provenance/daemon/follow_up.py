@@ -10,7 +10,7 @@ from provenance.baseline import Entry
 from provenance.config.lookup import Configs
 from provenance.config.settings import Settings
 from provenance.errors import ProvenanceError, describe
-from provenance.evidence import Measurer, RequestContext
+from provenance.evidence import Analyser, RequestContext
 from provenance.git.repository import Repository
 from provenance.jobs.hook_record import RECORD_NAME, write_record
 from provenance.jobs.job import Job
@@ -41,18 +41,18 @@ class FollowUp(NamedTuple):
         options = {name: getattr(job, name) for name in _OPTIONS}
         return [str(it) if it else None for it in places], list(job.baseline.values()), options
 
-    def finish(self, measurer_of: Callable[[Any], Measurer], request: RequestContext) -> None:
+    def finish(self, analyser_of: Callable[[Any], Analyser], request: RequestContext) -> None:
         """Whatever happens, the record says so."""
 
-        def measurer(settings: Settings) -> Measurer:
+        def analyser(settings: Settings) -> Analyser:
             if settings.file not in self.setups:
                 raise ProvenanceError(f"{settings.file} has changed since.")
-            return measurer_of(self.setups[settings.file])
+            return analyser_of(self.setups[settings.file])
 
         chosen, start, own = (Path(it) if it else None for it in self.configs)
         job = Job(
             Configs(chosen, start, own),
-            functools.cache(measurer),
+            functools.cache(analyser),
             request=request,
             lists_all=False,
             baseline={row[0]: Entry(*row) for row in self.baseline},

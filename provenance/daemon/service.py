@@ -9,23 +9,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from provenance import __version__
-from provenance.analysis.scorers import Scorers
+from provenance.analysis.local_scorer import LocalScorers
 from provenance.analysis.setup import Setup
 from provenance.daemon.channel import Message
 from provenance.daemon.gate import AbandonedError, PriorityGate
 from provenance.errors import describe
-from provenance.evidence import Excerpt, Priority, RequestContext
+from provenance.evidence import Excerpt, Mode, Priority, RequestContext
 from provenance.models.files import ModelFiles
 
 if TYPE_CHECKING:
-    from provenance.analysis.analyser import Analyser
+    from provenance.analysis.analyser import LocalAnalyser
 
 _ANALYSERS_KEPT = 8
 
 
 class Service:
     def __init__(self) -> None:
-        self._scorers = Scorers()
+        self._scorers = LocalScorers()
         self._gate = PriorityGate()
         self._analyser = functools.lru_cache(_ANALYSERS_KEPT)(self._new_analyser)
         self.follow_ups: set[str] = set()
@@ -68,7 +68,7 @@ class Service:
         finally:
             self.follow_ups.discard(record)
 
-    def _analyser_for(self, setup: Message) -> "Analyser":
+    def _analyser_for(self, setup: Message) -> "LocalAnalyser":
         models = (ModelFiles(name, Path(at)) for name, at in setup["folders"].items())
         on_disk = [files.identity(weights=True) for files in models]
         return self._analyser(json.dumps(setup), json.dumps(on_disk))
@@ -78,19 +78,19 @@ class Service:
     ) -> object:
         analyser = self._analyser_for(message["setup"])
         match message["action"]:
-            case "explain":
-                return analyser.explain(Excerpt(*message["excerpt"]), request)
             case "recall":
-                return analyser.recall(message["names"], request, message["screen"])
+                return analyser.recall(message["names"], Mode(message["mode"]))
             case "warm_up":
                 analyser.warm_up(request)
             case _:
                 subjects = [[Excerpt(*row) for row in rows] for rows in message["subjects"]]
-                for result in analyser.measure(subjects, request, message["screen"]):
+                for result in analyser.analyse(subjects, Mode(message["mode"]), request):
                     reply({"result": result})
         return None
 
-    def _new_analyser(self, setup: str, _files_on_disk: str) -> "Analyser":
-        from provenance.analysis.analyser import Analyser  # After the socket is open: it is slow.
+    def _new_analyser(self, setup: str, _files_on_disk: str) -> "LocalAnalyser":
+        from provenance.analysis.analyser import (
+            LocalAnalyser,  # After the socket is open: it is slow.
+        )
 
-        return Analyser(Setup.from_json(json.loads(setup)), self._scorers)
+        return LocalAnalyser(Setup.from_json(json.loads(setup)), self._scorers)

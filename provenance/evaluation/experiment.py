@@ -2,15 +2,13 @@
 
 import functools
 import hashlib
-import itertools
 import json
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from provenance.analysis.scorers import Scorers
+from provenance.analysis.local_scorer import LocalScorers
 from provenance.analysis.setup import model_folders
 from provenance.analysis.watermark import Watermark
 from provenance.config.digests import slow_digest
@@ -25,8 +23,9 @@ from provenance.evaluation.trials import Trial, Trials, edit_condition
 from provenance.evidence import DEFAULT_REQUEST
 from provenance.identity import code_digest
 from provenance.jobs.progress import Stage
+from provenance.models.files import Runtime
 from provenance.schemes.key_formats import KEY_FORMATS
-from provenance.schemes.scheme import Candidates, Scheme
+from provenance.schemes.scheme import Prediction, Scheme
 from provenance.scoring.passage import Passage
 from provenance.scoring.vocabulary import Vocabulary
 
@@ -34,11 +33,10 @@ if TYPE_CHECKING:
     from provenance.models.generation import Writer
 
 _TRIALS_AT_ONCE = 96
-_CANDIDATES_FOR_ENTROPY = 512
 
 
 @dataclass(frozen=True)
-class Plan:
+class Options:
     way: str
     """How the model is asked."""
     prompts: Sequence[str]
@@ -58,43 +56,45 @@ class _Case(NamedTuple):
 
     @property
     def name(self) -> str:
-        seen = [(it.context, it.tokens) for it in (self.trial.theirs, *self.trial.ours)]
+        seen = [(it.context, it.tokens) for it in (self.trial.theirs, *self.trial.ours.variants)]
         return hashlib.blake2b(
             json.dumps([self.is_marked, seen]).encode(), digest_size=12
         ).hexdigest()
 
 
 class Experiment:
-    def __init__(self, profile: Profile, key: str, plan: Plan, stage: Stage) -> None:
-        self._profile, self._key, self._plan, self._stage = profile, key, plan, stage
-        self._folders = model_folders(profile, plan.download)
-        self._scorers = Scorers()
+    def __init__(self, profile: Profile, key: str, options: Options, stage: Stage) -> None:
+        self._profile, self._key, self._options, self._stage = profile, key, options, stage
+        self._folders = model_folders(profile, options.download)
+        self._scorers = LocalScorers()
 
     def run(self, tasks: list[Task], temperature: float | None) -> list[Comparison]:
-        plan = self._plan
+        options = self._options
         profile = (
             self._profile
             if temperature is None
             else replace(self._profile, temperature=temperature)
         )
         watermark = Watermark(profile, self._key, self._folders)
-        questions = [ask(task, plan.way, lambda turns: self._writer.chat(turns)) for task in tasks]
+        questions = [
+            ask(task, options.way, lambda turns: self._writer.chat(turns)) for task in tasks
+        ]
         writing = replace(watermark.profile, scorer=None, context_tokens=None)
         samples = self._journal(
             "samples",
             "task",
             watermark,
             asdict(writing),
-            plan.way,
-            plan.most_tokens,
+            options.way,
+            options.most_tokens,
             [q.prompt for q in questions],
         )
         texts = marked_texts(
-            questions, watermark, lambda: self._writer, samples, plan.most_tokens, self._stage
+            questions, watermark, lambda: self._writer, samples, options.most_tokens, self._stage
         )
 
         cases = list(self._cases(watermark, questions, texts))
-        setup = asdict(watermark.profile), plan.other_keys, plan.dtype, code_digest()
+        setup = asdict(watermark.profile), options.other_keys, options.dtype, code_digest()
         scores = self._journal("scores", "case", watermark, *setup)
         self._score(watermark, cases, scores)
         return _comparisons(watermark.schemes[0].sampling.temperature, cases, scores)
@@ -104,24 +104,24 @@ class Experiment:
         from provenance.models.files import find_model
         from provenance.models.generation import Writer
 
-        files = find_model(self._profile.model, weights=True, download=self._plan.download)
-        return Writer(files, self._plan.device, self._plan.dtype)
+        files = find_model(self._profile.model, weights=True, download=self._options.download)
+        return Writer(files, self._options.device, self._options.dtype)
 
     def _journal(self, kind: str, field: str, watermark: Watermark, *inputs: object) -> Journal:
         """Named by all that its rows depend on, so that no other run takes them for its own."""
         name = slow_digest(inputs, watermark.key).hex()[:12]
-        return Journal(self._plan.folder / f"{kind}-{name}.jsonl", field)
+        return Journal(self._options.folder / f"{kind}-{name}.jsonl", field)
 
     def _cases(
         self, watermark: Watermark, questions: list[Question], texts: list[str]
     ) -> Iterator[_Case]:
         trials = Trials(watermark.tokenizer, watermark.context_tokens)
         for question, text in zip(questions, texts, strict=True):
-            for condition in self._plan.prompts:
+            for condition in self._options.prompts:
                 for is_marked, own in ((True, text), (False, question.task.human)):
                     if own and (trial := trials.as_written(question, own, condition)):
                         yield _Case(condition, is_marked, trial)
-            for edit in self._plan.edits if question.task.is_code else ():
+            for edit in self._options.edits if question.task.is_code else ():
                 if trial := trials.in_file(question, text, edit):
                     yield _Case(edit_condition(edit), True, trial)
 
@@ -133,9 +133,11 @@ class Experiment:
         with self._stage("Scoring", len(waiting)) as advance:
             for start in range(0, len(waiting), _TRIALS_AT_ONCE):
                 some = waiting[start : start + _TRIALS_AT_ONCE]
-                passages = [it for *_, trial in some for it in (trial.theirs, trial.ours[0])]
-                views = self._views(watermark, passages)
-                for case, theirs, ours in zip(some, views[::2], views[1::2], strict=True):
+                passages = [it for *_, trial in some for it in (trial.theirs, trial.ours)]
+                predictions = self._predictions(watermark, passages)
+                for case, theirs, ours in zip(
+                    some, predictions[::2], predictions[1::2], strict=True
+                ):
                     keyed = schemes if case.is_marked else schemes[:1]
                     by_key = [all_scores(it, case.trial, theirs, ours, vocabulary) for it in keyed]
                     journal.add({"case": case.name, "scores": by_key})
@@ -145,33 +147,26 @@ class Experiment:
         """The real key's, and then others that are the same in every run."""
         profile = watermark.profile
         key_format = KEY_FORMATS[profile.preset.key_format]
-        keys = (key_format.public(number) for number in range(1, self._plan.other_keys + 1))
+        keys = (key_format.public(number) for number in range(1, self._options.other_keys + 1))
         return [
             it.schemes[0]
             for it in (watermark, *(Watermark(profile, key, self._folders) for key in keys))
         ]
 
-    def _views(self, watermark: Watermark, passages: list[Passage]) -> list[Candidates | None]:
-        """The scorer's. Only green lists have published detectors that need one."""
+    def _predictions(
+        self, watermark: Watermark, passages: list[Passage]
+    ) -> list[Prediction | None]:
+        """Every second passage is ours, and the rest are for published detectors."""
         if not watermark.scorer_files:
             return [None] * len(passages)
-        is_green = watermark.profile.preset.scheme == "green"
-        chosen = range(len(passages)) if is_green else range(1, len(passages), 2)
-        scorer = self._scorers.get(
-            watermark.scorer_files, self._plan.device, self._plan.dtype, DEFAULT_REQUEST
-        )
-        wanted = _CANDIDATES_FOR_ENTROPY if is_green else Scheme.candidates
-        parts: defaultdict[int, list[tuple[int, Candidates]]] = defaultdict(list)
-        batches = scorer.predict(
-            [passages[at] for at in chosen], DEFAULT_REQUEST.checkpoint, wanted
-        )
-        for window, found in itertools.chain.from_iterable(batches):
-            parts[chosen[window.passage]].append((window.offset, found))
-        return [_joined(parts[at]) if at in parts else None for at in range(len(passages))]
-
-
-def _joined(parts: list[tuple[int, Candidates]]) -> Candidates:
-    return Candidates.joined(found for _, found in sorted(parts, key=lambda part: part[0]))
+        scheme, options = watermark.schemes[0], self._options
+        published = scheme.candidates_for_published_scores
+        chosen = range(len(passages)) if published else range(1, len(passages), 2)
+        texts = [(passages[at].context, passages[at].tokens) for at in chosen]
+        scorer = self._scorers(watermark.scorer_files, Runtime(options.device, options.dtype))
+        batches = scorer.predict(texts, published or Scheme.candidates, DEFAULT_REQUEST)
+        found = {chosen[index]: it for batch in batches for index, it in batch.items()}
+        return [found.get(at) for at in range(len(passages))]
 
 
 def _comparisons(temperature: float, cases: list[_Case], journal: Journal) -> list[Comparison]:

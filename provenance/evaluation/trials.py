@@ -16,7 +16,7 @@ from provenance.scoring.passage import (
     FEWEST_TOKENS,
     GENERIC_PROMPT,
     Passage,
-    spelled_passages,
+    tokenise,
     with_context,
 )
 from provenance.source.files import text_spans
@@ -27,8 +27,8 @@ WITH_PROMPT, WITHOUT_PROMPT = "with prompt", "without prompt"
 class Trial(NamedTuple):
     theirs: Passage
     """For the published detectors, which are told where generation began."""
-    ours: list[Passage]
-    """In each spelling."""
+    ours: Passage
+    """The context of each is all that the scorer reads before it."""
 
 
 def edit_condition(edit: str) -> str:
@@ -48,13 +48,13 @@ class Trials:
         if len(passage.tokens) < FEWEST_TOKENS:
             return None
         if condition == WITH_PROMPT:
-            return Trial(passage, [passage])
+            return Trial(passage, passage)
         generic = question.task.generic_prompt
         theirs, ours = (
             replace(passage, context=self._tokenizer.encode(prompt).ids)
             for prompt in (generic, GENERIC_PROMPT if question.task.is_code else generic)
         )
-        return Trial(theirs, [ours])
+        return Trial(theirs, ours)
 
     def in_file(self, question: Question, text: str, edit: str) -> Trial | None:
         """Ours gets what `check` would: the function, and the file above it."""
@@ -63,15 +63,16 @@ class Trials:
             return None
         with warnings.catch_warnings(action="ignore"):
             spans = text_spans(EDITS[edit](source, Random(task.name)))
-        functions = [span for span in spans if span.shape.is_function and not span.shape.is_nested]
+        functions = [span for span in spans if span.is_function and not span.is_nested]
         if not functions:
             return None
         excerpt = functions[-1 if task.given else 0].excerpt
-        [[as_is, *others]] = spelled_passages([excerpt], self._tokenizer)
+        [ours] = tokenise([excerpt], self._tokenizer)
         lines = (excerpt.indentation + excerpt.text).split("\n")
         written = lines[excerpt.head_lines :] if task.given else lines
         theirs = self._after(task.generic_prompt.rstrip("\n"), "\n" + "\n".join(written or lines))
-        return Trial(theirs, with_context([as_is], self._tokenizer, self._context_tokens) + others)
+        [(ours.context, _)] = with_context([ours], self._tokenizer, self._context_tokens)
+        return Trial(theirs, ours)
 
     def _after(self, prompt: str, text: str) -> Passage:
         encoding = self._tokenizer.encode(text, add_special_tokens=False)

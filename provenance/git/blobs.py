@@ -79,8 +79,8 @@ class Blobs:
             return _NOTHING._replace(reason_to_skip=str(error))
         finally:
             self._seconds_left -= time.thread_time() - started
-        named = {(span.shape.name, span.shape.fingerprint): span for span in spans or ()}
-        ignored = {name for name, span in named.items() if span.shape.ignore_reason is not None}
+        named = {(span.name, span.fingerprint): span for span in spans or ()}
+        ignored = {name for name, span in named.items() if span.ignore_reason is not None}
         return _Parsed(spans, named, ignored)
 
     def _read(self, entry: Entry) -> list[Span] | None:

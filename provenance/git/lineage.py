@@ -21,7 +21,7 @@ class Located(NamedTuple):
 
     @property
     def key(self) -> Key:
-        return self.entry.path, self.span.name, self.span.shape.fingerprint
+        return self.entry.path, self.span.name, self.span.fingerprint
 
 
 class Arrival(NamedTuple):
@@ -50,7 +50,7 @@ def difference(blobs: Blobs, changes: Iterable[Change]) -> Difference:
             gone += _in_order(entry, before, before.keys() - after.keys())
         for entry in (*change.before, change.after):
             for identity in blobs.ignored(entry) & after.keys():
-                reasons[path, *identity] = after[identity].shape.ignore_reason
+                reasons[path, *identity] = after[identity].ignore_reason
 
     namesakes: defaultdict[Hashable, list[Located]] = defaultdict(list)
     for old in gone:
@@ -79,12 +79,11 @@ class _Rule(NamedTuple):
 
 def _name_in_file(item: Located) -> Hashable:
     # Runs of module-level code all have one name, so only their text can tie them.
-    shape = item.span.shape
-    return item.entry.path, shape.name if shape.is_function else shape.fingerprint
+    return item.entry.path, item.span.name if item.span.is_function else item.span.fingerprint
 
 
 _RULES = (
-    _Rule(lambda item: item.span.shape.fingerprint, 0),  # moved, renamed or re-indented
+    _Rule(lambda item: item.span.fingerprint, 0),  # moved, renamed or re-indented
     _Rule(_name_in_file, 0),  # edited in place
     _Rule(lambda item: item.entry.path, _SIMILAR),  # edited and renamed
     _Rule(lambda item: item.span.own_name, _SIMILAR),  # edited and moved

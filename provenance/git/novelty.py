@@ -14,7 +14,8 @@ from provenance.git.lineage import Key, difference
 from provenance.git.repository import Change
 from provenance.git.sightings import Sighting
 from provenance.source.names import OUT_OF_TIME, is_other_language, may_be_python
-from provenance.source.units import Excerpts, Unit, make_unit
+from provenance.source.spans import Span
+from provenance.source.units import Unit, make_unit
 
 
 @dataclass
@@ -47,7 +48,7 @@ class Novelty:
         self.memory = Memory()
         self._blobs, self._base, self._watermarks_of = blobs, base, watermarks_of
 
-    def versions(self, commit: str, changes: Iterable[Change]) -> list[tuple[Unit, Excerpts]]:
+    def versions(self, commit: str, changes: Iterable[Change]) -> list[tuple[Unit, Span]]:
         """The new versions of functions. Call it for each commit, parents first."""
         memory = self.memory
         groups: defaultdict[str, list[Change]] = defaultdict(list)
@@ -64,7 +65,7 @@ class Novelty:
 
     def _versions(
         self, commit: str, watermarks: str, changes: list[Change]
-    ) -> Iterator[tuple[Unit, Excerpts]]:
+    ) -> Iterator[tuple[Unit, Span]]:
         memory, changed = self.memory, difference(self._blobs, filter(self._is_read, changes))
         in_base = self._paths_in_base if changed.arrived or changed.ignore_reasons else {}
         inherited = {
@@ -76,8 +77,8 @@ class Novelty:
             memory.ignore_reasons.pop(lineage, None)
             is_in_base = watermarks in map(self._watermarks, in_base.get(fingerprint, ()))
             if not is_in_base and (watermarks, fingerprint) not in memory.seen:
-                unit, excerpts = make_unit(entry.path, span, [old.span.text for old in new.earlier])
-                yield unit._replace(lineage=lineage, commit=commit, blob=entry.blob), excerpts
+                unit = make_unit(entry.path, span, [old.span.text for old in new.earlier])
+                yield unit._replace(lineage=lineage, commit=commit, blob=entry.blob), span
         memory.seen.update((watermarks, new.key[2]) for new in changed.arrived)
         for key, reason in changed.ignore_reasons.items():
             if reason is None:

@@ -52,9 +52,9 @@ def sightings(entries: Iterable[Entry], blobs: Blobs, cache: Cache) -> Iterator[
 def _rows(entry: Entry, blobs: Blobs) -> list[Any]:
     return [
         (
-            it.shape.fingerprint,
-            it.shape.loose_fingerprint,
-            it.shape.ignore_reason,
+            it.fingerprint,
+            it.loose_fingerprint,
+            it.ignore_reason,
             Place.of("", it)[1:],
         )
         for it in blobs.spans(entry)

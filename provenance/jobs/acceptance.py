@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from provenance.baseline import Entry, from_baseline
-from provenance.findings import Member, Report
+from provenance.findings import Report
 from provenance.git.history import Range
 from provenance.git.repository import Repository
 from provenance.jobs.check import check
 from provenance.jobs.job import Job
 from provenance.jobs.scan import scan
+from provenance.source.units import Unit
 
 
 def accept_flags(paths: Sequence[str], history: bool, job: Job, file: Path) -> dict[str, Entry]:
@@ -51,8 +52,8 @@ def accept_flags(paths: Sequence[str], history: bool, job: Job, file: Path) -> d
     }
 
 
-def _flagged(report: Report) -> Iterator[Member]:
-    yield from (Member(found.place, found.fingerprint) for found in report.flags)
+def _flagged(report: Report) -> Iterator[Unit]:
+    yield from (found.unit for found in report.flags)
     # A pool that a flagged function explains gets another look once that is accepted.
     for pool in report.telling_pools if not report.flags else ():
         yield from pool.members

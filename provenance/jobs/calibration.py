@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from provenance.config.settings import Settings
-from provenance.evidence import Evidence
+from provenance.evidence import Evidence, Mode
 from provenance.git.history import History, Range
 from provenance.git.repository import Repository
 from provenance.jobs.excerpt_store import ExcerptStore
+from provenance.jobs.gathering import Gatherer
 from provenance.jobs.job import Job
-from provenance.jobs.measuring import Measuring
-from provenance.jobs.screening import after_screen
 from provenance.jobs.walk import Walk
 from provenance.schemes.tails import binomial_tail
 from provenance.source.units import Unit
@@ -40,21 +39,18 @@ def measure_history(
 ) -> list[Evidence]:
     """The first version of each function, since its others would count the same idioms again."""
     walk = Walk(History(repository, Range(revisions)), job)
-    with ExcerptStore(walk.reread) as texts:
-        for version in walk.versions():
-            texts.keep(*version)
+    with ExcerptStore(walk.reread) as excerpts:
+        walk.read(excerpts)
         firsts: dict[int | None, Unit] = {}
-        for unit in walk.changes.novelty.memory.units:
+        for unit in walk.units:
             if not (unit.is_nested or unit.addition):
                 firsts.setdefault(unit.lineage, unit)
         # Fingerprints are as good as random, and the same in every run.
         chosen = set(sorted(firsts.values(), key=lambda unit: unit.fingerprint)[:MOST_FUNCTIONS])
-        measuring, groups = (
-            Measuring(job, texts, settings),
-            ([it] for it in firsts.values() if it in chosen),
-        )
-        found = after_screen(measuring, groups) if job.may_screen else measuring.in_full(groups)
-        return list(found.values())
+        groups = [[unit] for unit in firsts.values() if unit in chosen]
+        mode = Mode.SCREEN_FIRST if job.may_screen else Mode.FULL
+        evidence_of = Gatherer(job, excerpts, lambda _: settings).gather(groups, mode)
+        return list(filter(None, map(evidence_of, groups)))
 
 
 def calibrate(evidence: Sequence[Evidence], rate: float) -> Calibration:

@@ -21,7 +21,7 @@ def check(paths: Sequence[str], job: Job) -> Report:
     folders = dict.fromkeys(map(folder_of, files.paths or paths))
     # A missing key or model is told before any file is read.
     for settings in set(filter(None, map(job.configs.of, folders))) or [job.configs.required(None)]:
-        job.measurer(settings)
+        job.analyser(settings)
     report = check_spans(files.spans(job.stage), job)
     return replace(
         report,
@@ -41,11 +41,11 @@ def check_spans(spans: Iterable[tuple[str, Span]], job: Job) -> Report:
     def settings_at(path: str) -> Settings | None:
         return job.configs.of(folder_of(path))
 
-    with ExcerptStore() as texts:
-        units = [texts.keep(*make_unit(path, span)) for path, span in spans]
+    with ExcerptStore() as excerpts:
+        units = [excerpts.keep(make_unit(path, span), span) for path, span in spans]
         report = examine(
             [unit for unit in units if settings_at(unit.place.path)],
-            texts,
+            excerpts,
             job,
             lambda unit: settings_at(unit.place.path) or job.configs.required(),
         )
@@ -68,7 +68,7 @@ def _stale_entries(files: Files, report: Report, job: Job) -> list[Entry]:
 
     absent = not_checked_out(job.baseline_folder)
     for _, span in Files([str(job.baseline_folder)]).spans():
-        seen |= {span.shape.fingerprint, span.shape.loose_fingerprint}
+        seen |= {span.fingerprint, span.loose_fingerprint}
     places = {entry: (job.baseline_folder / entry.path).resolve() for entry in missing}
     return sorted(
         entry

@@ -5,20 +5,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from provenance.config.settings import Settings
-from provenance.evidence import DEFAULT_REQUEST, Evidence
-from provenance.findings import Finding, Ignored, Member, Past, Pool, Report, Verdict
+from provenance.evidence import DEFAULT_REQUEST, Mode
+from provenance.findings import Finding, Ignored, Past, Report, Verdict
 from provenance.jobs.excerpt_store import ExcerptStore
+from provenance.jobs.gathering import Gatherer
 from provenance.jobs.job import Job
-from provenance.jobs.measuring import Group, Measuring, name_of
-from provenance.jobs.pools import Grouping, groupings
-from provenance.jobs.screening import Measure, measure_for
-from provenance.jobs.verdicts import Judged, judge
+from provenance.jobs.verdicts import EvidenceOf, Group, Plan
 from provenance.source.units import Unit
+
+BULK_CHARACTERS = 100_000
+"""A larger run is screened."""
 
 
 def examine(
     units: Sequence[Unit],
-    texts: ExcerptStore,
+    excerpts: ExcerptStore,
     job: Job,
     settings_of: Callable[[Unit], Settings],
     past_of: Callable[[Unit], Past | None] = lambda _: None,
@@ -26,112 +27,99 @@ def examine(
 ) -> Report:
     """Each unit is tested under its own config, and one correction covers them all."""
     in_time, late = _within(units, job.most_characters)
-    by_config: defaultdict[Settings, list[Unit]] = defaultdict(list)
-    for unit in in_time:
-        by_config[settings_of(unit)].append(unit)
-    shares = {
-        settings: _Share(own, Measuring(job, texts, settings), measure_for(in_time, job))
-        for settings, own in by_config.items()
-    }
-    measured = [pair for share in shares.values() for pair in share.measured]
-    finished = [pair for share in shares.values() for pair in share.finished_pools]
-    late += (unit for share in shares.values() for unit in share.late)
-    unfinished = len(late) + sum(len(share.pools) for share in shares.values()) - len(finished)
-    judged, pools = judge(
-        measured, finished, lambda it: settings_of(it).false_alarm_rate, unfinished
+    is_bulk = job.may_screen and sum(unit.characters for unit in in_time) > BULK_CHARACTERS
+    gatherer, mode = (
+        Gatherer(job, excerpts, settings_of),
+        Mode.SCREEN_FIRST if is_bulk else Mode.FULL,
     )
+    ignored = [unit for unit in in_time if job.ignores(unit)]
+    plan = Plan([it for it in in_time if not (job.ignores(it) or job.accepts(it))], settings_of)
 
-    findings: list[Finding] = []
-    for settings, share in shares.items():
-        own = [one for one in judged if len(shares) == 1 or settings_of(one.unit) == settings]
-        findings += share.findings(own, past_of, late)
-    by_place = {(unit.place, unit.fingerprint): unit for unit, _ in measured}
-    configs = shares or [job.configs.of(None) or Settings(())]
+    evidence_of = gather_for(plan.groups(), gatherer, mode)
+    judged, pools = plan.judge(evidence_of, lambda it: settings_of(it).false_alarm_rate, len(late))
+    late += (unit for unit in plan.units if not evidence_of([unit]))
+
+    findings = []
+    for found in _with_wholes(judged, gatherer, mode):
+        unit = found.unit
+        if job.lists_all and unit.addition and not found.whole:
+            late.append(unit)
+        elif found.verdict != Verdict.TOO_SHORT or unit.place.is_function:  # Not each lone import.
+            excerpt = excerpts.of(unit) if found.verdict.is_flag else None
+            findings.append(
+                found._replace(past=past_of(unit), excerpt=excerpt, settings=settings_of(unit))
+            )
+    configs = set(map(settings_of, units)) or [job.configs.of(None) or Settings(())]
     return Report(
-        sorted(findings, key=lambda found: found.place.order),
+        findings,
         max(settings.false_alarm_rate for settings in configs),
-        [_with_pasts(pool, lambda it: past_of(by_place[it[:2]])) for pool in pools],
-        ignored=[it for share in shares.values() for it in share.ignored(is_newly_ignored)],
+        [
+            pool._replace(pasts={it: past_of(it) for it in pool.members})
+            if pool.verdict.is_flag
+            else pool
+            for pool in pools
+        ],
+        ignored=list(_ignored(ignored, gatherer, mode, is_newly_ignored)),
         unexamined=[unit.place for unit in late],
-        baselined=sum(share.baselined for share in shares.values()),
+        baselined=len(in_time) - len(ignored) - len(plan.units),
         loose_fingerprints={unit.fingerprint: unit.loose_fingerprint for unit in units},
     )
 
 
-class _Share:
-    """The units that one config applies to, and their evidence."""
+def gather_for(groups: Sequence[Group], gatherer: Gatherer, mode: Mode) -> EvidenceOf:
+    """A pool that passes the screen takes all its members to the model, so each is tested too."""
+    first = gatherer.gather(groups, mode)
 
-    def __init__(self, units: list[Unit], measuring: Measuring, measure: Measure) -> None:
-        job, examined = measuring.job, []
-        self._measuring, self._measure = measuring, measure
-        self._rate = measuring.settings.false_alarm_rate
-        self._ignored: defaultdict[object, list[Unit]] = defaultdict(list)
-        self.baselined = 0
-        for unit in units:
-            if unit.ignore_reason is not None and job.honours_ignores:
-                self._ignored[unit.function].append(unit)
-            elif job.accepts(unit):
-                self.baselined += 1
-            else:
-                examined.append(unit)
+    def is_dismissed(group: Group) -> bool:
+        return (found := first(group)) is not None and found.dismissed
 
-        self.pools = groupings(examined)
-        evidence = measure(measuring, _in_order(examined, self.pools))
-        named = [(unit, evidence.get(name_of([unit]))) for unit in examined]
-        self.measured = [(unit, found) for unit, found in named if found]
-        self.late = [unit for unit, found in named if not found]
-        by_group = (
-            (it, [evidence.get(name_of(group)) for group in it.groups]) for it in self.pools
-        )
-        self.finished_pools = [
-            (it, list(filter(None, found))) for it, found in by_group if all(found)
-        ]
+    passed = (it for it in groups if len(it) > 1 and first(it) and not is_dismissed(it))
+    members = (
+        unit for group in passed if gatherer.settings_of(group[0]).has_scorer for unit in group
+    )
+    promoted = gatherer.gather([[unit] for unit in members if is_dismissed([unit])], Mode.FULL)
+    return lambda group: promoted(group) or first(group)
 
-    def findings(
-        self, judged: list[Judged], past_of: Callable[[Unit], Past | None], late: list[Unit]
-    ) -> Iterator[Finding]:
-        """An edit that is to be listed, and whose function was not tested in time, joins `late`."""
-        wholes = self._wholes([one for one in judged if one.unit.addition])
-        for one in judged:
-            whole = wholes.get(name_of([one.unit], whole=True)) if one.unit.addition else None
-            if one.unit.addition and not whole and self._measuring.job.lists_all:
-                late.append(one.unit)
-                continue
-            if one.verdict == Verdict.TOO_SHORT and whole and whole.min_attainable_p <= self._rate:
-                one = one._replace(
-                    verdict=Verdict.NOT_DETECTED
-                )  # It is the edit that is too short.
-            if one.verdict == Verdict.TOO_SHORT and not one.unit.place.is_function:
-                continue  # Nobody needs a line about each lone import.
-            past = past_of(one.unit)
-            yield one.finding(whole)._replace(
-                past=past and past._replace(versions=one.versions),
-                excerpt=self._measuring.texts.of(one.unit).whole if one.verdict.is_flag else None,
-                settings=self._measuring.settings,
+
+def _with_wholes(judged: list[Finding], gatherer: Gatherer, mode: Mode) -> Iterator[Finding]:
+    """An edit's verdict rests on its added lines. Its whole function is tested to be shown."""
+    job, edits = gatherer.job, [found for found in judged if found.unit.addition]
+    # A flag is worth running over the hook's time for.
+    patient = replace(job, request=job.request._replace(checkpoint=DEFAULT_REQUEST.checkpoint))
+    flagged = ([found.unit] for found in edits if found.verdict.is_flag)
+    of_flag = replace(gatherer, job=patient).gather(flagged, Mode.FULL, whole=True)
+    # Of those that are not listed, only the length of a short edit's function matters.
+    wanted = (Verdict.TOO_SHORT, Verdict.NOT_DETECTED) if job.lists_all else (Verdict.TOO_SHORT,)
+    others = ([found.unit] for found in edits if found.verdict in wanted)
+    of_other = gatherer.gather(others, mode if job.lists_all else Mode.SCREEN, whole=True)
+    for found in judged:
+        if found.unit.addition and (whole := of_flag([found.unit]) or of_other([found.unit])):
+            found = found._replace(whole=whole)
+            is_testable = (
+                whole.min_attainable_p <= gatherer.settings_of(found.unit).false_alarm_rate
             )
+            if found.verdict == Verdict.TOO_SHORT and is_testable:
+                found = found._replace(verdict=Verdict.NOT_DETECTED)  # Only the edit is too short.
+        yield found
 
-    def ignored(self, is_new: Callable[[Unit], bool]) -> Iterator[Ignored]:
-        groups = [[unit] for versions in self._ignored.values() for unit in versions]
-        evidence = self._measure(self._measuring, groups)
-        for versions in self._ignored.values():
-            found = [evidence.get(name_of([unit])) for unit in versions]
-            first, last = versions[0], versions[-1]
-            # An edit says nothing about the lines that the comment may be there for.
-            is_stale = not first.addition and all(it and it.p_value > self._rate for it in found)
-            yield Ignored(last.place, first.ignore_reason or "", is_stale, is_new(last))
 
-    def _wholes(self, edits: list[Judged]) -> dict[str, Evidence]:
-        """An edit's verdict rests on its added lines. Its whole function is tested to be shown."""
-        measuring, job = self._measuring, self._measuring.job
-        flagged = [[one.unit] for one in edits if one.verdict.is_flag]
-        others = [one for one in edits if not one.verdict.is_flag]
-        # A flag is worth running over the hook's time for.
-        patient = replace(job, request=job.request._replace(checkpoint=DEFAULT_REQUEST.checkpoint))
-        wholes = replace(measuring, job=patient).in_full(flagged, whole=True)
-        if job.lists_all:
-            return self._measure(measuring, [[one.unit] for one in others], whole=True) | wholes
-        short = [[one.unit] for one in others if one.verdict == Verdict.TOO_SHORT]
-        return measuring.roughly(short, whole=True) | wholes  # Only their lengths count.
+def _ignored(
+    units: list[Unit], gatherer: Gatherer, mode: Mode, is_new: Callable[[Unit], bool]
+) -> Iterator[Ignored]:
+    evidence_of = gatherer.gather(([unit] for unit in units), mode)
+    functions: defaultdict[object, list[Unit]] = defaultdict(list)
+    for unit in units:
+        functions[unit.function].append(unit)
+    for versions in functions.values():
+        first, last, rate = (
+            versions[0],
+            versions[-1],
+            gatherer.settings_of(versions[0]).false_alarm_rate,
+        )
+        found = [evidence_of([unit]) for unit in versions]
+        # An edit says nothing about the lines that the comment may be there for.
+        is_stale = not first.addition and all(it and it.p_value > rate for it in found)
+        yield Ignored(last.place, first.ignore_reason or "", is_stale, is_new(last))
 
 
 def _within(units: Iterable[Unit], characters: int | None) -> tuple[list[Unit], list[Unit]]:
@@ -146,17 +134,3 @@ def _within(units: Iterable[Unit], characters: int | None) -> tuple[list[Unit], 
         else:
             rest.append(unit)
     return fitting, rest
-
-
-def _in_order(units: list[Unit], pools: list[Grouping]) -> Iterator[Group]:
-    """Each group comes after its last member, so that work on a text is shared."""
-    ranks = {id(unit): rank for rank, unit in enumerate(units)}
-    groups: list[Group] = [[unit] for unit in units]
-    groups += (group for pool in pools for group in pool.groups)
-    return iter(sorted(groups, key=lambda group: ranks[id(group[-1])]))
-
-
-def _with_pasts(pool: Pool, pasts: Callable[[Member], Past | None]) -> Pool:
-    if not pool.verdict.is_flag:
-        return pool
-    return pool._replace(members=[member._replace(past=pasts(member)) for member in pool.members])

@@ -1,26 +1,25 @@
-"""The texts of a run's units, parked in a nameless temporary file to spare memory."""
+"""The excerpts of a run's units, parked in a nameless temporary file to spare memory."""
 
 import os
 import pickle
 import tempfile
-import threading
 from collections.abc import Callable
 from typing import Self
 
 from provenance.errors import ProvenanceError
 from provenance.evidence import Excerpt
-from provenance.source.units import Excerpts, Unit
+from provenance.source.spans import Span
+from provenance.source.units import Unit
 
 _BYTES_IN_MEMORY = 2**22
 
 
 class ExcerptStore:
-    def __init__(self, reread: Callable[[Unit], Excerpts] | None = None) -> None:
+    def __init__(self, reread: Callable[[Unit], Span] | None = None) -> None:
         """`reread` is for units that an earlier run found."""
         self._reread = reread
         self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
         self._offsets: dict[str, int] = {}
-        self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -28,13 +27,12 @@ class ExcerptStore:
     def __exit__(self, *_: object) -> None:
         self._file.close()
 
-    def keep(self, unit: Unit, excerpts: Excerpts) -> Unit:
-        if (name := _name(unit)) not in self._offsets:
+    def keep(self, unit: Unit, span: Span) -> Unit:
+        if unit.whole_digest not in self._offsets:
             try:
-                with self._lock:
-                    self._offsets[name] = self._file.seek(0, os.SEEK_END)
-                    self._file.write(pickle.dumps(tuple(map(tuple, dict.fromkeys(excerpts)))))
-                    self._file.flush()
+                self._offsets[unit.whole_digest] = self._file.seek(0, os.SEEK_END)
+                self._file.write(pickle.dumps(tuple(span.excerpt)))
+                self._file.flush()
             except OSError as error:
                 raise ProvenanceError(
                     f"cannot write a temporary file in {tempfile.gettempdir()}: {error.strerror}. "
@@ -42,14 +40,9 @@ class ExcerptStore:
                 ) from error
         return unit
 
-    def of(self, unit: Unit) -> Excerpts:
-        if _name(unit) not in self._offsets and self._reread:
+    def of(self, unit: Unit) -> Excerpt:
+        """All of its function."""
+        if unit.whole_digest not in self._offsets and self._reread:
             self.keep(unit, self._reread(unit))
-        with self._lock:
-            self._file.seek(self._offsets[_name(unit)])
-            rows = pickle.load(self._file)
-        return Excerpts(Excerpt(*rows[0]), Excerpt(*rows[-1]))
-
-
-def _name(unit: Unit) -> str:
-    return unit.digest + unit.whole_digest if unit.addition else unit.digest
+        self._file.seek(self._offsets[unit.whole_digest])
+        return Excerpt(*pickle.load(self._file))

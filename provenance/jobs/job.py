@@ -10,7 +10,7 @@ from provenance.cache import Cache
 from provenance.config.folders import cache_folder
 from provenance.config.lookup import Configs
 from provenance.config.settings import Settings
-from provenance.evidence import DEFAULT_REQUEST, Measurer, RequestContext
+from provenance.evidence import DEFAULT_REQUEST, Analyser, RequestContext
 from provenance.jobs.progress import Stage, no_progress
 from provenance.source.units import Unit
 
@@ -18,7 +18,7 @@ from provenance.source.units import Unit
 @dataclass(frozen=True)
 class Job:
     configs: Configs
-    measurer: Callable[[Settings], Measurer]
+    analyser: Callable[[Settings], Analyser]
     """Gives the same one each time. It raises an error if a key or a model is missing."""
     stage: Stage = no_progress
     request: RequestContext = DEFAULT_REQUEST
@@ -27,7 +27,6 @@ class Job:
     """Otherwise only flags are shown, and the rest need no more than a verdict."""
     honours_ignores: bool = True
     use_cache: bool = True
-    workers: int = 1
     baseline: Mapping[str, Entry] = field(default_factory=dict)
     baseline_folder: Path = Path()
     """Where the paths in the baseline start."""
@@ -38,6 +37,9 @@ class Job:
     @cached_property
     def cache(self) -> Cache:
         return Cache(cache_folder() if self.use_cache else None)
+
+    def ignores(self, unit: Unit) -> bool:
+        return self.honours_ignores and unit.ignore_reason is not None
 
     def accepts(self, unit: Unit) -> bool:
         return unit.fingerprint in self.baseline or unit.loose_fingerprint in self._loosely_accepted

@@ -53,15 +53,15 @@ def examine_selection(repository: Repository, selection: Selection, job: Job) ->
     before = repository.entries(parents[0]) if parents else ()
     tip = [it for it in ({it.path: it for it in before} | staged).values() if it.exists]
     changes = Changes(repository, job, next(iter(parents), None), parents, tip)
-    with ExcerptStore() as texts:
+    with ExcerptStore() as excerpts:
         versions = changes.novelty.versions(STAGED, selection.changes)
-        units = [texts.keep(*version) for version in versions if covers(version[0].place.path)]
+        units = [excerpts.keep(*version) for version in versions if covers(version[0].place.path)]
         on_disk = _OnDisk(selection.whole, changes.scope)
-        units += (texts.keep(*make_unit(path, span)) for path, span in on_disk.spans())
+        units += (excerpts.keep(make_unit(path, span), span) for path, span in on_disk.spans())
         skipped = sorted([*changes.skipped(covers), *on_disk.skipped])
         if skipped:
             changes.scope.require_a_config()
-        report = examine(units, texts, job, changes.settings_of)
+        report = examine(units, excerpts, job, changes.settings_of)
     tested = (
         path for path in filter(covers, staged) if changes.novelty.memory.watermarks.get(path)
     )

@@ -1,93 +1,27 @@
-"""Verdicts, and the correction for the number of tests in a run."""
+"""What a run tests, alone and in pools, and how its evidence becomes verdicts."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
-from provenance.evidence import Evidence
-from provenance.findings import Finding, Member, Pool, Verdict
-from provenance.jobs.pools import Grouping
+from provenance.evidence import Evidence, subject_name
+from provenance.findings import Finding, Pool, Verdict
+from provenance.flow import chunks
 from provenance.source.units import Unit
 
 FALSE_DISCOVERY_RATE = 0.008
 """We promise 1%. The rest is room for tests that are not independent, as pools are not."""
 FEWEST_TESTS = 80
 _CLEARLY_BETTER = 20
+_GROUP_CHARACTERS, _FEWEST_CHARACTERS = 16_000, 24
+
+Group = Sequence[Unit]
+"""The units of one subject."""
+EvidenceOf = Callable[[Group], Evidence | None]
 
 
-class Judged(NamedTuple):
-    """The version that stands for a function."""
-
-    unit: Unit
-    evidence: Evidence
-    verdict: Verdict
-    versions: int
-
-    def finding(self, whole: Evidence | None = None) -> Finding:
-        """`whole` is needed if only a part was tested."""
-        unit, verdict = self.unit, self.verdict
-        evidence = whole.bonferroni(self.versions) if whole else self.evidence
-        if verdict == Verdict.TOO_SHORT:
-            evidence = evidence._replace(p_value=1.0)
-        rows = range(self.evidence.first_line, self.evidence.last_line + 1)
-        return Finding(
-            unit.place,
-            evidence,
-            verdict,
-            self.evidence if unit.commit is not None else None,
-            unit.added_lines(rows) if verdict.is_flag else None,
-            fingerprint=unit.fingerprint,
-            is_partial=unit.addition is not None,
-        )
-
-
-class _Pooled(NamedTuple):
-    pool: Pool
-    units: list[Unit]
-
-
-def judge(
-    measured: Iterable[tuple[Unit, Evidence]],
-    groupings: Iterable[tuple[Grouping, Sequence[Evidence]]],
-    rate_of: Callable[[Unit], float],
-    unfinished: int = 0,
-) -> tuple[list[Judged], list[Pool]]:
-    """Versions come oldest first. Tests that are unfinished still count in the correction."""
-    lineages: defaultdict[object, list[tuple[Unit, Evidence]]] = defaultdict(list)
-    own: dict[Unit, Evidence] = {}
-    for unit, evidence in measured:
-        lineages[unit.function].append((unit, evidence))
-        own[unit] = evidence
-
-    settled, flagged = [], []
-    for versions in lineages.values():
-        usable = [(unit, it) for unit, it in versions if it.min_attainable_p <= rate_of(unit)]
-        paid = [(unit, evidence.bonferroni(len(usable))) for unit, evidence in usable]
-        if flags := [(unit, it) for unit, it in paid if it.p_value <= rate_of(unit)]:
-            flagged.append([Judged(*pair, Verdict.POSSIBLE, len(paid)) for pair in flags])
-        elif paid:
-            settled.append(Judged(*paid[0], Verdict.NOT_DETECTED, len(paid)))
-        else:
-            unit, evidence = versions[0]
-            settled.append(Judged(unit, evidence._replace(p_value=1.0), Verdict.TOO_SHORT, 1))
-    pools = [pool for pair in groupings if (pool := _pool(*pair, own, rate_of))]
-    untested = sum(one.verdict == Verdict.TOO_SHORT for one in settled)
-    step = discovery_step(len(lineages) - untested + len(pools) + unfinished)
-
-    # Benjamini-Hochberg, with the findings that are shown as its discoveries. One marked function
-    # also marks its file and its commit, and counting those would let in three times the errors.
-    discoveries = len(flagged) + len(pools)
-    while True:
-        chosen = [_first_to_earn(versions, discoveries * step) for versions in flagged]
-        functions = _once_each(chosen)
-        pooled = _judged_pools(pools, chosen, own, discoveries * step)
-        shown = [it.verdict for it in functions] + [
-            it.verdict for it in pooled if not it.is_explained
-        ]
-        if (count := shown.count(Verdict.WATERMARKED)) >= discoveries:
-            return settled + functions, pooled
-        discoveries = count
+def name_of(group: Group, whole: bool = False) -> str:
+    return subject_name([unit.whole_digest if whole else unit.digest for unit in group])
 
 
 def discovery_step(tests: int) -> float:
@@ -95,91 +29,150 @@ def discovery_step(tests: int) -> float:
     return FALSE_DISCOVERY_RATE / max(tests, FEWEST_TESTS)
 
 
-def _first_to_earn(versions: list[Judged], bar: float) -> Judged:
+class Plan:
+    """Each unit by itself, and each file's and commit's together. Versions come oldest first."""
+
+    def __init__(
+        self, units: Sequence[Unit], config_of: Callable[[Unit], Hashable] = lambda _: 0
+    ) -> None:
+        self.units = units
+        members: defaultdict[tuple[str | None, Hashable], list[Unit]] = defaultdict(list)
+        for unit in units:
+            if not unit.is_nested and unit.characters >= _FEWEST_CHARACTERS:
+                members[None, (unit.place.repository, unit.place.path)].append(unit)
+                if unit.commit:
+                    members[unit.commit, (unit.place.repository, config_of(unit))].append(unit)
+        self.pools = [
+            (commit, list(chunks(own, lambda unit: unit.characters, _GROUP_CHARACTERS)))
+            for (commit, _), own in members.items()
+            if len(own) > 1
+        ]
+        """Each one's commit, or None for a file, and its groups: one, unless it is large."""
+
+    def groups(self) -> list[Group]:
+        """Each pooled group comes after its last member, so that work on a text is shared."""
+        ranks = {id(unit): rank for rank, unit in enumerate(self.units)}
+        pooled = (group for _, groups in self.pools for group in groups)
+        return sorted([*([unit] for unit in self.units), *pooled], key=lambda it: ranks[id(it[-1])])
+
+    def judge(
+        self, evidence_of: EvidenceOf, rate_of: Callable[[Unit], float], untested: int = 0
+    ) -> tuple[list[Finding], list[Pool]]:
+        """Tests that have no evidence yet, and `untested` more, still count in the correction."""
+        own = {unit: found for unit in self.units if (found := evidence_of([unit]))}
+        untested += len(self.units) - len(own)
+        functions: defaultdict[object, list[Unit]] = defaultdict(list)
+        for unit in own:
+            functions[unit.function].append(unit)
+        by_function = [_versions(units, own, rate_of) for units in functions.values()]
+        flagged = [versions for versions in by_function if versions[0].verdict.is_flag]
+        settled = [first for first, *_ in by_function if not first.verdict.is_flag]
+
+        pools = []
+        for commit, groups in self.pools:
+            by_group = list(filter(None, map(evidence_of, groups)))
+            if len(by_group) < len(groups):
+                untested += 1
+            elif pool := _pool(commit, groups, by_group, own, rate_of(groups[0][0])):
+                pools.append(pool)
+        too_short = sum(found.verdict == Verdict.TOO_SHORT for found in settled)
+        step = discovery_step(len(by_function) - too_short + len(pools) + untested)
+
+        # Benjamini-Hochberg, with the findings that are shown as its discoveries. A marked function
+        # also marks its file and its commit, and counting those would triple the errors let in.
+        discoveries = len(flagged) + len(pools)
+        while True:
+            flags = [_first_to_earn(versions, discoveries * step) for versions in flagged]
+            once, pooled = _once_each(flags), _judged_pools(pools, flags, own, discoveries * step)
+            shown = [it.verdict for it in once] + [
+                it.verdict for it in pooled if not it.is_explained
+            ]
+            if (count := shown.count(Verdict.WATERMARKED)) >= discoveries:
+                return sorted(settled + once, key=lambda found: found.place.order), pooled
+            discoveries = count
+
+
+def _versions(
+    units: list[Unit], own: Mapping[Unit, Evidence], rate_of: Callable[[Unit], float]
+) -> list[Finding]:
+    """A function's versions that reach the rate once all are paid for, or else its first."""
+    usable = [unit for unit in units if own[unit].min_attainable_p <= rate_of(unit)]
+    if not usable:
+        return [Finding(units[0], own[units[0]]._replace(p_value=1.0), Verdict.TOO_SHORT)]
+    paid = [Finding(it, own[it].bonferroni(len(usable)), versions=len(usable)) for it in usable]
+    reaching = (found for found in paid if found.decisive.p_value <= rate_of(found.unit))
+    return [found._replace(verdict=Verdict.POSSIBLE) for found in reaching] or paid[:1]
+
+
+def _first_to_earn(versions: list[Finding], bar: float) -> Finding:
     """A flag goes to the first version that earns it, not to whoever edited it later."""
-    sure = (
-        it._replace(verdict=Verdict.WATERMARKED) for it in versions if it.evidence.p_value <= bar
-    )
-    return next(sure, versions[0])
+    sure = next((found for found in versions if found.decisive.p_value <= bar), None)
+    return sure._replace(verdict=Verdict.WATERMARKED) if sure else versions[0]
 
 
 def _pool(
-    grouping: Grouping,
-    by_group: Sequence[Evidence],
+    commit: str | None,
+    groups: Iterable[Group],
+    by_group: list[Evidence],
     own: Mapping[Unit, Evidence],
-    rate_of: Callable[[Unit], float],
-) -> _Pooled | None:
-    rate = rate_of(grouping.groups[0][0])
+    rate: float,
+) -> Pool | None:
     usable = [evidence for evidence in by_group if evidence.min_attainable_p <= rate]
-    units = [
-        it
-        for group in grouping.groups
-        for it in group
-        if it in own and own[it].min_attainable_p < 1
-    ]
-    if len(units) < 2 or not usable:
+    members = [it for group in groups for it in group if it in own and own[it].min_attainable_p < 1]
+    if len(members) < 2 or not usable:
         return None
     best = min(usable, key=lambda evidence: evidence.p_value).bonferroni(len(usable))
     evidence = best._replace(tokens=sum(evidence.tokens for evidence in usable))
-    members = [Member(it.place, it.fingerprint, it.added_lines(), own[it].p_value) for it in units]
     verdict = Verdict.POSSIBLE if best.p_value <= rate else Verdict.NOT_DETECTED
-    return _Pooled(Pool(members, evidence, verdict, grouping.commit), units)
+    return Pool(
+        members, min(members, key=lambda unit: own[unit].p_value), evidence, verdict, commit
+    )
 
 
 def _judged_pools(
-    pools: list[_Pooled], flags: list[Judged], own: Mapping[Unit, Evidence], bar: float
+    pools: list[Pool], flags: list[Finding], own: Mapping[Unit, Evidence], bar: float
 ) -> list[Pool]:
     """Small pools go first, so that a finding names as little code as it can."""
-    by_function = {one.unit.function: one for one in flags}
-    shown_with: defaultdict[Unit, list[int]] = defaultdict(list)
-    judged = [pool for pool, _ in pools]
-    flagged = (number for number, pool in enumerate(judged) if pool.verdict.is_flag)
-    for number in sorted(flagged, key=lambda it: (len(pools[it].units), not judged[it].commit)):
-        pool, units = pools[number]
-        if pool.evidence.p_value <= bar:
-            pool = pool._replace(verdict=Verdict.WATERMARKED)
+    by_function = {found.unit.function: found for found in flags}
+    shown_with: defaultdict[Unit, set[int]] = defaultdict(set)
+    judged = list(pools)
+    flagged = (number for number, pool in enumerate(pools) if pool.verdict.is_flag)
+    for number in sorted(flagged, key=lambda it: (len(pools[it].members), not pools[it].commit)):
+        pool = pools[number]
+        verdict = Verdict.WATERMARKED if pool.evidence.p_value <= bar else Verdict.POSSIBLE
         alone = {
-            unit: (one.verdict, own[unit].p_value)
-            for unit in units
-            if (one := by_function.get(unit.function))
-            and (one.unit == unit or own[unit].p_value <= one.evidence.p_value * _CLEARLY_BETTER)
+            unit: (found.verdict, own[unit].p_value)
+            for unit in pool.members
+            if (found := by_function.get(unit.function))
+            and own[unit].p_value <= found.decisive.p_value * _CLEARLY_BETTER
         }
-        overlaps = Counter(other for unit in units for other in shown_with[unit])
-        inner = [it for it, shared in overlaps.items() if 2 * shared >= len(pools[it].units)]
+        overlaps = Counter(other for unit in pool.members for other in shown_with[unit])
+        inner = {it for it, shared in overlaps.items() if 2 * shared >= len(pools[it].members)}
         told = [
             *alone.values(),
             *((judged[it].verdict, judged[it].evidence.p_value) for it in inner),
         ]
-        is_covered = all(unit in alone or set(inner) & set(shown_with[unit]) for unit in units)
-        is_explained = any(
-            verdict in (pool.verdict, Verdict.WATERMARKED) for verdict, _ in told
-        ) and (
-            is_covered or math.prod(p for _, p in told) <= pool.evidence.p_value * _CLEARLY_BETTER
-        )
-        judged[number] = pool._replace(is_explained=is_explained)
-        for unit in () if is_explained else units:
-            shown_with[unit].append(number)
+        is_covered = all(unit in alone or inner & shown_with[unit] for unit in pool.members)
+        adds_little = math.prod(p for _, p in told) <= pool.evidence.p_value * _CLEARLY_BETTER
+        is_matched = any(other in (verdict, Verdict.WATERMARKED) for other, _ in told)
+        is_explained = is_matched and (is_covered or adds_little)
+        judged[number] = pool._replace(verdict=verdict, is_explained=is_explained)
+        for unit in () if is_explained else pool.members:
+            shown_with[unit].add(number)
     return judged
 
 
-def _once_each(flags: list[Judged]) -> list[Judged]:
+def _once_each(flags: list[Finding]) -> list[Finding]:
     """Where a function and one nested in it are both flagged, only one is reported."""
-    by_file: defaultdict[object, list[Judged]] = defaultdict(list)
-    for one in flags:
-        place = one.unit.place
-        by_file[place.repository, place.path, place.cell, one.unit.commit].append(one)
+    outermost: dict[object, Finding] = {}
     dropped: set[Unit] = set()
-    for own in by_file.values():
-        outer = None
-        for one in sorted(own, key=lambda one: one.unit.place.start_line):
-            if outer and outer.unit.place.end_line >= one.unit.place.start_line:
-                is_surer = (one.verdict, outer.verdict) == (Verdict.WATERMARKED, Verdict.POSSIBLE)
-                if (
-                    not is_surer
-                    and one.evidence.p_value * _CLEARLY_BETTER >= outer.evidence.p_value
-                ):
-                    dropped.add(one.unit)
-                    continue
-                dropped.add(outer.unit)
-            outer = one
-    return [one for one in flags if one.unit not in dropped]
+    for found in sorted(flags, key=lambda found: found.place.order):
+        file = *found.place.order[:3], found.unit.commit
+        if (outer := outermost.get(file)) and outer.place.end_line >= found.place.start_line:
+            is_surer = (found.verdict, outer.verdict) == (Verdict.WATERMARKED, Verdict.POSSIBLE)
+            if not is_surer and found.decisive.p_value * _CLEARLY_BETTER >= outer.decisive.p_value:
+                dropped.add(found.unit)
+                continue
+            dropped.add(outer.unit)
+        outermost[file] = found
+    return [found for found in flags if found.unit not in dropped]

@@ -10,14 +10,14 @@ from provenance.git.history import History
 from provenance.git.repository import Entry
 from provenance.git.sightings import Sighting, sightings
 from provenance.jobs.changes import Changes
+from provenance.jobs.excerpt_store import ExcerptStore
 from provenance.jobs.job import Job
 from provenance.jobs.resumption import resume, save
-from provenance.source.units import Excerpts, Unit
+from provenance.source.spans import Span
+from provenance.source.units import Unit
 
 
 class Walk:
-    """Go through `versions`, and then call `finish`."""
-
     def __init__(self, history: History, job: Job, name: str | None = None) -> None:
         """`name` tells it from other repositories in the report."""
         self.history, self._job, self._name = history, job, name
@@ -31,33 +31,31 @@ class Walk:
             it.id: Origin(it.id, it.author, it.email, it.date) for it in history.commits
         }
 
-    def versions(self) -> Iterator[tuple[Unit, Excerpts]]:
-        """Those of the commits that no earlier run has walked."""
+    def read(self, excerpts: ExcerptStore) -> None:
+        """Finds the units whose text was ever in the chosen paths."""
         history, novelty, job = self.history, self.changes.novelty, self._job
         resume(history, self.changes, job.cache)
         waiting = history.commits[novelty.memory.walked :]
         with job.stage("Reading commits", len(waiting)) as advance:
             for commit, changes in history.repository.changes(waiting):
                 origin = "" if commit in history.shallow_boundary else commit.id
-                yield from novelty.versions(origin, changes)
+                for unit, span in novelty.versions(origin, changes):
+                    excerpts.keep(unit, span)
                 advance(1)
         if waiting and job.use_cache:
             save(history, self.changes, job.cache)
-
-    def finish(self) -> None:
-        """Keeps the units whose text was ever in the chosen paths, and lets git's helpers go."""
         memory, covers = self.changes.novelty.memory, self.history.covers
         there = {fingerprint for path, _, fingerprint in memory.lineages if covers(path)}
         self.units = [self._last_word(unit) for unit in memory.units if unit.fingerprint in there]
         self.skipped = [it._replace(repository=self._name) for it in self.changes.skipped(covers)]
         self.history.repository.close()
 
-    def reread(self, unit: Unit) -> Excerpts:
+    def reread(self, unit: Unit) -> Span:
         place = unit.place
         spans = self.changes.blobs.spans(Entry(place.path, "100644", unit.blob))
         here = place.cell or 0, place.start_line
         index = bisect.bisect_left(spans, here, key=lambda span: (span.cell or 0, span.start_line))
-        return unit.excerpts(spans[index])
+        return spans[index]
 
     def shows_to_be_gone(self, entry: baseline.Entry) -> bool:
         """Whether its code was looked for, and not found."""

@@ -1,38 +1,30 @@
-"""Cutting passages into windows that fit the model, and those into batches."""
+"""Cutting texts into windows that fit the model, and those into batches."""
 
 import itertools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from provenance.schemes.scheme import Candidates
-from provenance.scoring.passage import Passage
+from provenance.scoring.passage import TokenIds
 
 _OVERLAP = 128
 
 
 class Window(NamedTuple):
-    passage: int
+    text: int
     ids: list[int]
     scored: int
     """How many of the last ids are scored."""
     offset: int
-    """Scored tokens of the passage that come before these."""
-
-    def as_passage(self) -> Passage:
-        return Passage(self.ids[: -self.scored], self.ids[-self.scored :])
+    """Scored tokens of the text that come before these."""
 
 
-Predictions = list[tuple[Window, Candidates]]
-"""A batch's."""
-
-
-def windows(index: int, passage: Passage, room: int, lead: list[int]) -> Iterator[Window]:
+def windows(index: int, text: TokenIds, room: int, lead: list[int]) -> Iterator[Window]:
     """Each token is scored in exactly one window, and each window begins with `lead`."""
-    context, offset = lead + passage.context[-room // 2 :], 0
-    if passage.context[-room // 2 :][: len(lead)] == lead:
-        del context[: len(lead)]
-    while tokens := passage.tokens[offset : offset + room - len(context)]:
+    context, offset = text[0][-room // 2 :], 0
+    if context[: len(lead)] != lead:
+        context = lead + context
+    while tokens := text[1][offset : offset + room - len(context)]:
         yield Window(index, context + tokens, len(tokens), offset)
         offset += len(tokens)
         context = lead + tokens[-min(_OVERLAP, room // 2) :]

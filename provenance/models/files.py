@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from huggingface_hub import constants as hub
 
@@ -21,6 +21,14 @@ _WEIGHTS = [
 
 class NoModelError(ProvenanceError):
     pass
+
+
+class Runtime(NamedTuple):
+    """How a model is to be run."""
+
+    device: str = "auto"
+    dtype: str = "auto"
+    use_cache: bool = True
 
 
 @dataclass(frozen=True)

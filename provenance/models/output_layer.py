@@ -10,7 +10,6 @@ from provenance.errors import ProvenanceError
 from provenance.models.slabs import SLAB, slabs_of
 
 _LOG2_E = math.log2(math.e)
-MOST_CANDIDATES = 512
 _CPU_ROWS = 128
 """With fewer, reading the weights takes longer than multiplying by them."""
 _LOGITS_IN_CACHE, _LOGITS_ON_A_CARD = 2**21, 2**27

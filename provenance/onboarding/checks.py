@@ -12,7 +12,7 @@ from provenance.config.keys import DEMO_KEY, DEMO_NAME, locate_key, parse_key
 from provenance.config.settings import Profile, Settings
 from provenance.daemon.client import DaemonClient, daemon_status
 from provenance.errors import ProvenanceError
-from provenance.evidence import Measurer, RequestContext
+from provenance.evidence import Analyser, RequestContext
 from provenance.git.repository import Repository
 from provenance.onboarding.profile_file import set_values
 from provenance.schemes.presets import PRESETS
@@ -85,14 +85,14 @@ def check_model(watermark: Watermark) -> Check:
     return Check("model", State.OK, message)
 
 
-def check_scoring(setup: Setup, measurer: Measurer) -> Iterator[Check]:
+def check_scoring(setup: Setup, analyser: Analyser) -> Iterator[Check]:
     devices: set[str | None] = set()
-    measurer.warm_up(RequestContext(device=devices.add))
+    analyser.warm_up(RequestContext(device=devices.add))
     names = ", ".join(sorted(filter(None, devices)))
     yield Check(
         "device", State.OK, f"the scorer loads on {names}" if setup.has_scorer else "none needed"
     )
-    if isinstance(measurer, DaemonClient) and (status := daemon_status()):
+    if isinstance(analyser, DaemonClient) and (status := daemon_status()):
         yield Check("daemon", State.OK, f"answers as process {status['pid']}")
     else:
         yield Check("daemon", State.NOTE, "not in use, so each run loads the model")

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from provenance.analysis.setup import Setup
 from provenance.analysis.watermark import Watermark
 from provenance.errors import ProvenanceError
-from provenance.evidence import Evidence, Excerpt, Measurer
+from provenance.evidence import Analyser, Evidence, Excerpt, explain
 from provenance.jobs.progress import Stage
 from provenance.onboarding.alternatives import Alternative, alternatives
-from provenance.scoring.passage import spelled_passages
+from provenance.scoring.passage import tokenise
 from provenance.scoring.plain import plain_test
 
 LEVEL = 0.001
@@ -30,13 +30,13 @@ class Match(NamedTuple):
 class Examiner:
     """A sample is one text, so that a keyed value that recurs in it counts once."""
 
-    def __init__(self, setup: Setup, measurer: Callable[[Setup], Measurer], stage: Stage) -> None:
+    def __init__(self, setup: Setup, analyser: Callable[[Setup], Analyser], stage: Stage) -> None:
         self._setup = setup
-        self._measurer = measurer
+        self._analyser = analyser
         self._stage = stage
 
     def evidence(self, text: str, setup: Setup | None = None) -> Evidence:
-        return self._measurer(setup or self._setup).explain(Excerpt("\n", text))[0]
+        return explain(self._analyser(setup or self._setup), Excerpt("\n", text))
 
     def tokens_needed(self, evidence: Evidence) -> int:
         """For an even chance of a flag, given that z grows with the root of the length."""
@@ -47,7 +47,7 @@ class Examiner:
     def search(self, text: str, watermark: Watermark, key: str) -> Match | None:
         """Every alternative gets the tokenizer's test, and the best few get the model's too."""
         text = text[:_CHARACTERS_SEARCHED]
-        [(passage, *_)] = spelled_passages([Excerpt("\n", text)], watermark.tokenizer)
+        [passage] = tokenise([Excerpt("\n", text)], watermark.tokenizer)
         candidates = alternatives(watermark, key)
         p_values: dict[Alternative, float] = {}
         with self._stage("Trying other settings", len(candidates)) as advance:

@@ -51,18 +51,22 @@ def alerts(report: Report, checkout: Checkout) -> Iterator[Alert]:
             headline(found) + cell,
             found.decisive,
             list(_locations(found.place, found.marked_lines, found.past, checkout)),
-            found.fingerprint,
+            found.unit.fingerprint,
             origin.commit if origin else None,
         )
     for pool in report.telling_pools:
         # An annotation goes on the first, which should be the likeliest to be the assistant's.
-        members = sorted(pool.members, key=lambda member: member.p_value)
+        members = sorted(pool.members, key=lambda unit: unit != pool.strongest)
         yield Alert(
             "commit" if pool.commit else "file",
             pool.verdict,
             pool_headline(pool),
             pool.evidence,
-            [at for it in members for at in _locations(it.place, it.lines, it.past, checkout)],
+            [
+                at
+                for it in members
+                for at in _locations(it.place, it.added_lines(), pool.pasts.get(it), checkout)
+            ],
             pool.members[0].fingerprint,
             pool.origin and pool.origin.commit,
         )

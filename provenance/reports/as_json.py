@@ -46,7 +46,11 @@ def finding_object(found: Finding) -> dict[str, Any]:
     if found.marked_lines:
         result |= {"marked_lines": list(found.marked_lines), "spelling": found.decisive.spelling}
         result["watermark"] = found.decisive.watermark
-    return result | {"fingerprint": found.fingerprint} | (_past(found.past) if found.past else {})
+    return (
+        result
+        | {"fingerprint": found.unit.fingerprint}
+        | (_past(found.past, found.versions) if found.past else {})
+    )
 
 
 def _evidence(evidence: Evidence, verdict: Verdict) -> dict[str, Any]:
@@ -103,11 +107,11 @@ def _origin(origin: Origin | None) -> dict[str, Any]:
     }
 
 
-def _past(past: Past) -> dict[str, Any]:
+def _past(past: Past, versions: int) -> dict[str, Any]:
     return {
         **_origin(past.origin),
         "change": "edited" if past.is_edit else "added",
-        "versions": past.versions,
+        "versions": versions,
         "in_tip": past.tip is not None,
         "tip": past.tip and {**_place(past.tip), "edited": past.edited_since},
     }

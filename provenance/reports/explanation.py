@@ -1,15 +1,14 @@
 """A function's source, coloured by each token's evidence."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from rich.text import Text
 
 from provenance.escaping import line_start, printable
-from provenance.evidence import TokenEvidence
 from provenance.findings import Finding
 from provenance.reports.as_json import finding_object
-from provenance.reports.heat import Piece, pieces
+from provenance.reports.heat import Fragment, fragments
 from provenance.reports.text import finding_line
 from provenance.reports.wording import marked_part
 from provenance.source.spans import Span
@@ -23,31 +22,27 @@ _LEGEND = {
 _MARKS = dict(zip(_LEGEND, "#+-=", strict=True))
 
 
-def explanation_object(
-    found: Finding, span: Span, tokens: Sequence[TokenEvidence]
-) -> dict[str, Any]:
+def explanation_object(found: Finding, span: Span) -> dict[str, Any]:
     by_token = [
-        piece._replace(evidence=round(piece.evidence, 4))._asdict()
-        for piece in pieces(span.text, span.start_line, tokens)
+        fragment._replace(evidence=round(fragment.evidence, 4))._asdict()
+        for fragment in fragments(span.text, span.start_line, found.evidence)
     ]
     return finding_object(found) | {"token_evidence": by_token}
 
 
-def explanation_lines(
-    found: Finding, span: Span, tokens: Sequence[TokenEvidence], in_colour: bool
-) -> Iterator[Text]:
+def explanation_lines(found: Finding, span: Span, in_colour: bool) -> Iterator[Text]:
     """Without colour, a line of marks goes under each line of source."""
     yield finding_line(found)
     if part := marked_part(found):
         yield Text(f"    {part}", "dim")
     yield Text()
-    indent = Piece(span.excerpt.indentation, span.start_line, 0)
+    indent = Fragment(span.excerpt.indentation, span.start_line, 0)
     rows: list[list[tuple[str, str | None]]] = [[]]
-    for piece in (indent, *pieces(span.text, span.start_line, tokens)):
-        for number, part in enumerate(piece.text.split("\n")):
+    for fragment in (indent, *fragments(span.text, span.start_line, found.evidence)):
+        for number, part in enumerate(fragment.text.split("\n")):
             if number:
                 rows.append([])
-            rows[-1].append((printable(part.replace("\t", "    ")), piece.level))
+            rows[-1].append((printable(part.replace("\t", "    ")), fragment.level))
     for number, row in zip(span.lines, rows, strict=False):
         margin = (f"{number:>5} | ", "dim")
         if in_colour:

@@ -1,15 +1,15 @@
-"""A span's text in pieces, each with its evidence."""
+"""A span's text in fragments, each with its evidence."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from provenance.evidence import TokenEvidence
+from provenance.evidence import Evidence
 
 _SLIGHT, _STRONG = 0.2, 0.8
 
 
-class Piece(NamedTuple):
+class Fragment(NamedTuple):
     text: str
     line: int
     evidence: float
@@ -22,11 +22,11 @@ class Piece(NamedTuple):
         return f"strongly {direction}" if abs(self.evidence) >= _STRONG else direction
 
 
-def pieces(text: str, line: int, tokens: Sequence[TokenEvidence]) -> Iterator[Piece]:
+def fragments(text: str, line: int, found: Evidence | None) -> Iterator[Fragment]:
     """The whole text, from its first line on. A character of several tokens gets their sum."""
     evidence = {0: 0.0}
-    for start, value in tokens:
+    for start, value in (found and found.by_token) or ():
         evidence[start] = evidence.get(start, 0.0) + value
     for start, end in itertools.pairwise([*evidence, len(text)]):
-        yield Piece(text[start:end], line, evidence[start])
+        yield Fragment(text[start:end], line, evidence[start])
         line += text.count("\n", start, end)

@@ -11,14 +11,14 @@ from typing import Any
 
 from provenance import __version__
 from provenance.escaping import printable
-from provenance.evidence import Excerpt, Explanation, TokenEvidence
+from provenance.evidence import Evidence, Excerpt
 from provenance.findings import Finding, Pool, Report, Verdict
-from provenance.reports.heat import pieces
+from provenance.reports.heat import fragments
 from provenance.reports.text import closing_lines, notice_lines, past_in_words
 from provenance.reports.wording import counted, in_repository, marked_part, pool_name
 from provenance.source.units import Place
 
-Explain = Callable[[Finding], Explanation]
+Explain = Callable[[Finding], Evidence]
 
 
 def report_page(report: Report, show_all: bool, explain: Explain | None = None) -> str:
@@ -78,7 +78,7 @@ def _row(found: Finding, explain: Explain | None) -> dict[str, Any]:
     place, evidence, past = found.place, found.decisive, found.past
     notes = [
         f"cell {place.cell}" if place.cell else "",
-        "only the added lines were tested" if found.is_partial else "",
+        "only the added lines were tested" if found.unit.addition else "",
         marked_part(found),
         past_in_words(past, place, names_author=False) if past else "",
     ]
@@ -94,12 +94,14 @@ def _row(found: Finding, explain: Explain | None) -> dict[str, Any]:
         "date": _date(found),
         "note": "; ".join(filter(None, notes)),
         "marked": found.marked_lines,
-        "source": found.excerpt and _source(found.excerpt, explain(found)[1] if explain else []),
+        "source": found.excerpt and _source(found.excerpt, explain(found) if explain else None),
     }
 
 
-def _source(excerpt: Excerpt, tokens: list[TokenEvidence]) -> list[tuple[str, str | None]]:
-    parts = [(printable(it.text, keep="\n\t"), it.level) for it in pieces(excerpt.text, 1, tokens)]
+def _source(excerpt: Excerpt, evidence: Evidence | None) -> list[tuple[str, str | None]]:
+    parts = [
+        (printable(it.text, keep="\n\t"), it.level) for it in fragments(excerpt.text, 1, evidence)
+    ]
     return [(printable(excerpt.indentation, keep="\t"), None), *parts]
 
 

@@ -72,7 +72,7 @@ def _ignored_state(ignored: Ignored) -> Text:
 
 def finding_line(found: Finding) -> Text:
     details = _figures(found.decisive, found.verdict)
-    details = f"added lines: {details}" if found.is_partial else details
+    details = f"added lines: {details}" if found.unit.addition else details
     return _place_line(found.place, Text(found.verdict, _STYLES[found.verdict]), details)
 
 

@@ -21,7 +21,7 @@ def in_repository(path: str, repository: str | None) -> str:
 def headline(found: Finding) -> str:
     """For a flag."""
     subject = found.place.name if found.place.is_function else "This code"
-    if found.is_partial:
+    if found.unit.addition:
         subject = f"What was added to {found.place.name}"
     return _claim(subject, found.verdict, found.decisive)
 

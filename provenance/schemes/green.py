@@ -11,12 +11,14 @@ from provenance.schemes.arrays import floats, library
 from provenance.schemes.green_lists import GreenLists
 from provenance.schemes.hashes import row_labels
 from provenance.schemes.sampling import Floats, softmax, temper_and_truncate
-from provenance.schemes.scheme import Candidates, Parameters, PlainTest, Scheme
+from provenance.schemes.scheme import Parameters, PlainTest, Prediction, Scheme
 from provenance.schemes.streams import Flags, Ids
 from provenance.schemes.tails import binomial_tail, binomial_z
 from provenance.schemes.uniforms import even_uniforms
 
 _STRONGEST_BIAS = 30.0
+_SLIGHTEST_SLOPE = 0.1
+_SWEET_ENTROPY = 0.6
 
 
 class GreenScheme(Scheme):
@@ -24,6 +26,7 @@ class GreenScheme(Scheme):
     unmarked_share = 0.005
     screen_level = 0.5
     repeat_weight = 0.85
+    candidates_for_published_scores = 512
 
     def __init__(self, lists: GreenLists, parameters: Parameters) -> None:
         super().__init__(parameters)
@@ -39,8 +42,8 @@ class GreenScheme(Scheme):
     def independence_groups(self, contexts: Ids, tokens: Ids) -> Ids:
         return self.lists.labels(contexts, tokens[:, None])[:, 0]
 
-    def repeat_ids(self, contexts: Ids, tokens: Ids, seeds: Ids) -> list[Ids]:
-        return [row_labels(seeds, tokens)]
+    def repeat_ids(self, contexts: Ids, tokens: Ids, groups: Ids) -> list[Ids]:
+        return [row_labels(groups, tokens)]
 
     def keyed_values(self, contexts: Ids, ids: Ids) -> Flags:
         return self.lists.colours(contexts, ids)
@@ -48,36 +51,70 @@ class GreenScheme(Scheme):
     def random_values(self) -> Flags:
         return _random_colours(self.lists.green_share)
 
-    def likelihoods(self, candidates: Candidates, values: NDArray[Any]) -> Floats:
-        shares = candidates.probabilities(self.temperature)
+    def likelihoods(self, prediction: Prediction, values: NDArray[Any]) -> Floats:
+        shares = prediction.probabilities(self.temperature)
         green = floats(values)
         green_mass = (shares[:, None] @ green)[:, 0]
         lift = (1 + self._boost * green[:, 0]) / (1 + self._boost * green_mass)
         if self._entropy_threshold:
             # The scorer's entropy only estimates the assistant's, so the gate is a ramp.
-            gate = (entropies(candidates) / self._entropy_threshold).clip(max=1)[:, None]
+            gate = (entropies(prediction) / self._entropy_threshold).clip(max=1)[:, None]
             lift = gate * lift + (1 - gate)
         return shares[:, :1] * lift
 
-    def slopes(self, candidates: Candidates) -> Floats:
-        """[positions, candidates]: what each being green adds to the log likelihood."""
-        shares = candidates.probabilities(self.temperature)
+    def linear_terms(
+        self, contexts: Ids, prediction: Prediction
+    ) -> tuple[Ids, Ids, Flags, Floats] | None:
+        """A slope is what a candidate's being green adds to the log likelihood."""
+        if not self.lists.is_shared:
+            return None
+        shares = prediction.probabilities(self.temperature)
         others = 1 + self._boost * self.lists.green_share * (1 - shares)
         slopes = -np.log1p(self._boost * shares / others)
         slopes[:, 0] += math.log1p(self._boost)
-        return slopes
+        positions, columns = np.nonzero(abs(slopes) > _SLIGHTEST_SLOPE)  # A colour can be costly.
+        contexts, ids = contexts[positions], prediction.ids[positions, columns, None]
+        labels = row_labels(self.lists.labels(contexts, ids)[:, 0], ids[:, 0])
+        return positions, labels, self.keyed_values(contexts, ids)[:, 0], slopes[positions, columns]
 
-    def paper_terms(self, contexts: Ids, candidates: Candidates) -> Floats:
+    def published_scores(
+        self, contexts: Ids, tokens: Ids, prediction: Prediction | None
+    ) -> dict[str, float]:
+        share, green = self.lists.green_share, self.keyed_values(contexts, tokens[:, None])[:, 0]
+
+        def z_score(weights: Floats) -> float:
+            variance = share * (1 - share) * float(weights @ weights)
+            return float(weights @ (green - share)) / math.sqrt(variance) if variance else 0.0
+
+        scores = {"KGW": z_score(np.ones(len(green), dtype=np.float32))}
+        scores["DiP"] = float((green - share).sum()) / math.sqrt(len(green))
+        if prediction is None:
+            return scores
+        scores["SWEET"] = z_score(
+            floats(entropies(prediction) > (self._entropy_threshold or _SWEET_ENTROPY))
+        )
+        # Spike entropy. Tokens past the candidates are each so unlikely that they count in full.
+        boost, shares = math.expm1(self._delta), np.exp(prediction.log_probabilities)
+        modulus = (1 - share) * boost / (1 + share * boost)
+        spikes = (shares / (1 + modulus * shares)).sum(axis=1) + (1 - shares.sum(axis=1)).clip(
+            min=0
+        )
+        scores["EWD"] = z_score(spikes - spikes.min())
+        if self.has_paper_score:
+            scores["BIWD"] = float(self.paper_terms(contexts, prediction).sum())
+        return scores
+
+    def paper_terms(self, contexts: Ids, prediction: Prediction) -> Floats:
         """BIWD's equation 6. Tokens past the candidates count as green at the average rate."""
         xp = library(contexts)
-        shares = xp.exp(candidates.log_probabilities)
-        green = floats(self.keyed_values(contexts, candidates.ids))
+        shares = xp.exp(prediction.log_probabilities)
+        green = floats(self.keyed_values(contexts, prediction.ids))
         rest = (1 - shares.sum(axis=1)).clip(min=0)
         green_mass = (shares * green).sum(axis=1) + self.lists.green_share * rest
         boost = math.expm1(min(self._delta, _STRONGEST_BIAS))
         terms = math.log1p(boost) * green[:, 0] - xp.log1p(boost * green_mass)
         if self._entropy_threshold:
-            terms *= entropies(candidates) > self._entropy_threshold
+            terms *= entropies(prediction) > self._entropy_threshold
         return terms
 
     def plain_test(self, values: NDArray[Any]) -> PlainTest:
@@ -108,11 +145,11 @@ class GreenScheme(Scheme):
         return temper_and_truncate(logits, self.sampling)
 
 
-def entropies(candidates: Candidates) -> Floats:
-    """In nats. The tail that it leaves out only matters where entropy is high anyway."""
-    logs = candidates.log_probabilities.clip(min=-60)
-    shares = library(logs).exp(logs)
-    return -(shares * logs).sum(axis=1) - (1 - shares.sum(axis=1)).clip(min=0) * logs[:, -1]
+def entropies(prediction: Prediction) -> Floats:
+    """With the tokens past the candidates, each taken to be as likely as the last."""
+    logs = prediction.log_probabilities.clip(min=-60)
+    rest = (1 - library(logs).exp(logs).sum(axis=1)).clip(min=0)
+    return prediction.entropies() - rest * logs[:, -1]
 
 
 @functools.cache

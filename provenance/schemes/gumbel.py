@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from provenance.schemes.arrays import beside, floats, library
 from provenance.schemes.hashes import row_labels
 from provenance.schemes.sampling import Floats
-from provenance.schemes.scheme import Candidates, Parameters, PlainTest, Scheme
+from provenance.schemes.scheme import Parameters, PlainTest, Prediction, Scheme
 from provenance.schemes.streams import Ids
 from provenance.schemes.tails import gamma_tails
 from provenance.schemes.uniforms import Uniforms, even_uniforms
@@ -52,9 +52,9 @@ class GumbelScheme(Scheme):
     def random_values(self) -> Floats:
         return _random_noise(self.noise, len(self._key_shares))
 
-    def likelihoods(self, candidates: Candidates, values: NDArray[Any]) -> Floats:
+    def likelihoods(self, prediction: Prediction, values: NDArray[Any]) -> Floats:
         xp = library(values)
-        logits = xp.log(candidates.probabilities(self.temperature))
+        logits = xp.log(prediction.probabilities(self.temperature))
         noisy = values + logits[:, :, None, None]  # [positions, candidates, sampler's keys, keys]
         margins = ((noisy - noisy[:, :1]) / self._error).clip(-40, 40)
         return beside(values, self._key_shares) @ (1 / xp.exp(margins).sum(axis=1))

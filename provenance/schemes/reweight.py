@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from provenance.schemes.arrays import floats, library
 from provenance.schemes.sampling import Floats, softmax
-from provenance.schemes.scheme import Candidates, Parameters, PlainTest, Scheme
+from provenance.schemes.scheme import Parameters, PlainTest, Prediction, Scheme
 from provenance.schemes.streams import Ids
 from provenance.schemes.tails import gamma_tails
 from provenance.schemes.uniforms import Uniforms, even_uniforms
@@ -32,8 +32,8 @@ class ReweightScheme(Scheme):
     def random_values(self) -> Floats:
         return _random_ranks()
 
-    def likelihoods(self, candidates: Candidates, values: NDArray[Any]) -> Floats:
-        shares = candidates.probabilities(self.temperature)
+    def likelihoods(self, prediction: Prediction, values: NDArray[Any]) -> Floats:
+        shares = prediction.probabilities(self.temperature)
         ahead = (shares[:, None] @ floats(values < values[:, :1]))[:, 0]
         return self._reweighted(ahead, shares[:, :1])
 

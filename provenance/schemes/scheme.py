@@ -15,7 +15,7 @@ from provenance.schemes.sampling import Floats, Sampling, temper_and_truncate
 from provenance.schemes.streams import Ids, Stream
 
 UNMARKED = -1
-"""The seed label of a position that says nothing about the key."""
+"""The independence group of a position that says nothing about the key."""
 
 
 @dataclass(frozen=True)
@@ -30,24 +30,29 @@ class Parameters:
     """The scorer is the assistant's model."""
 
 
-class Candidates(NamedTuple):
+class Prediction(NamedTuple):
     """[positions, candidates]. Column 0 is the actual token; the likeliest others follow."""
 
     ids: Ids
     log_probabilities: Floats
 
-    def top(self, count: int) -> "Candidates":
-        return Candidates(self.ids[:, :count], self.log_probabilities[:, :count])
+    def top(self, count: int) -> "Prediction":
+        return Prediction(self.ids[:, :count], self.log_probabilities[:, :count])
 
-    def rows(self, chosen: NDArray[Any] | slice) -> "Candidates":
-        return Candidates(self.ids[chosen], self.log_probabilities[chosen])
+    def rows(self, chosen: NDArray[Any] | slice) -> "Prediction":
+        return Prediction(self.ids[chosen], self.log_probabilities[chosen])
 
-    def to(self, device: Device) -> "Candidates":
-        return Candidates(device.put(self.ids), device.put(self.log_probabilities))
+    def to(self, device: Device) -> "Prediction":
+        return Prediction(device.put(self.ids), device.put(self.log_probabilities))
 
     @staticmethod
-    def joined(parts: Iterable["Candidates"]) -> "Candidates":
-        return Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+    def joined(parts: Iterable["Prediction"]) -> "Prediction":
+        return Prediction(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def entropies(self) -> Floats:
+        """In nats, of these candidates alone."""
+        logs = self.log_probabilities.clip(min=-60)
+        return -(library(logs).exp(logs) * logs).sum(axis=1)
 
     def probabilities(self, temperature: float) -> Floats:
         """Renormalised over these candidates."""
@@ -76,6 +81,7 @@ class Scheme(ABC):
     positions_at_once = 128
     """So that the arrays in `likelihoods` stay in a processor's cache."""
     has_paper_score = False
+    candidates_for_published_scores = 0
     certainty = 0.99
     """A token that the scorer finds likelier than this tells too little to be worth its time."""
     unmarked_share = 0.1
@@ -97,9 +103,9 @@ class Scheme(ABC):
         """[positions]: labels that are equal where positions share keyed values, or UNMARKED."""
         return row_labels(*contexts.T)
 
-    def repeat_ids(self, contexts: Ids, tokens: Ids, seeds: Ids) -> list[Ids]:
+    def repeat_ids(self, contexts: Ids, tokens: Ids, groups: Ids) -> list[Ids]:
         """Sets of labels. A position only repeats another if they agree in any set."""
-        return [seeds]
+        return [groups]
 
     @abstractmethod
     def keyed_values(self, contexts: Ids, ids: Ids) -> NDArray[Any]:
@@ -110,10 +116,25 @@ class Scheme(ABC):
         """A long, fixed run of values, distributed as keyed values are under a random key."""
 
     @abstractmethod
-    def likelihoods(self, candidates: Candidates, values: NDArray[Any]) -> Floats:
+    def likelihoods(self, prediction: Prediction, values: NDArray[Any]) -> Floats:
         """[positions, keys]: P(actual token) for values of [positions, candidates, ..., keys]."""
 
-    def paper_terms(self, contexts: Ids, candidates: Candidates) -> Floats:
+    def linear_terms(
+        self, contexts: Ids, prediction: Prediction
+    ) -> tuple[Ids, Ids, Any, Floats] | None:
+        """In place of `likelihoods`, where single keyed values are all that is independent.
+
+        Each term has a position, the label and the value of one keyed value, and a slope.
+        """
+        return None
+
+    def published_scores(
+        self, contexts: Ids, tokens: Ids, prediction: Prediction | None
+    ) -> dict[str, float]:
+        """Other people's detectors for this scheme, for `eval` to compare with."""
+        return {}
+
+    def paper_terms(self, contexts: Ids, prediction: Prediction) -> Floats:
         """[positions] of BIWD as published, if it `has_paper_score`. No p-value rests on it."""
         raise NotImplementedError
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from provenance.schemes.arrays import Array, library
 from provenance.schemes.sampling import Floats, softmax
-from provenance.schemes.scheme import Candidates, Parameters, PlainTest, Scheme
+from provenance.schemes.scheme import Parameters, PlainTest, Prediction, Scheme
 from provenance.schemes.streams import Flags, Ids
 from provenance.schemes.synthid_bits import LayerBits
 from provenance.schemes.tails import binomial_tail, binomial_z
@@ -30,8 +30,8 @@ class SynthIdScheme(Scheme):
         self._bits = bits
         self._layers: list[int] = bits.layers.tolist()
 
-    def repeat_ids(self, contexts: Ids, tokens: Ids, seeds: Ids) -> list[Ids]:
-        return [self._bits.repeat_ids(contexts, tokens), seeds]
+    def repeat_ids(self, contexts: Ids, tokens: Ids, groups: Ids) -> list[Ids]:
+        return [self._bits.repeat_ids(contexts, tokens), groups]
 
     def keyed_values(self, contexts: Ids, ids: Ids) -> Flags:
         return self._bits.values(contexts, ids)
@@ -39,10 +39,10 @@ class SynthIdScheme(Scheme):
     def random_values(self) -> Flags:
         return _random_bits(self._bits.share_of_ones, max(self._layers) + 1)
 
-    def likelihoods(self, candidates: Candidates, values: NDArray[Any]) -> Floats:
+    def likelihoods(self, prediction: Prediction, values: NDArray[Any]) -> Floats:
         # The scorer's error grows from layer to layer, so earlier stops are averaged in.
         stops = {-(-len(self._layers) // part) for part in (6, 2, 1)}
-        layers = self._tournament(candidates.probabilities(self.temperature), values)
+        layers = self._tournament(prediction.probabilities(self.temperature), values)
         total: Array = 0
         for layer, winners in enumerate(layers, start=1):
             if layer in stops:

@@ -12,7 +12,7 @@ def binomial_tail(successes: int, trials: int, chance: float) -> float:
     counts = np.arange(1, trials + 1)
     log_ratios = np.log((trials - counts + 1) / counts * chance / (1 - chance))
     log_masses = trials * math.log1p(-chance) + np.concatenate(([0.0], np.cumsum(log_ratios)))
-    return _bounded(float(np.exp(log_masses[successes:]).sum()))
+    return bounded(float(np.exp(log_masses[successes:]).sum()))
 
 
 def binomial_z(successes: int, trials: int, chance: float) -> float:
@@ -25,8 +25,13 @@ def gamma_tails(total: float, terms: int) -> tuple[float, float]:
         return 1.0, 1.0
     counts = np.arange(1, int(2 * max(total, terms)) + 100)
     poisson = np.exp(np.concatenate(([0.0], np.cumsum(np.log(total / counts)))) - total)
-    return _bounded(float(poisson[terms:].sum())), _bounded(float(poisson[:terms].sum()))
+    return bounded(float(poisson[terms:].sum())), bounded(float(poisson[:terms].sum()))
 
 
-def _bounded(p_value: float) -> float:
+def normal_tail(z_score: float) -> float:
+    """Only the screen makes do with this."""
+    return bounded(math.erfc(z_score / math.sqrt(2)) / 2)
+
+
+def bounded(p_value: float) -> float:
     return min(1.0, max(p_value, _SMALLEST_P))

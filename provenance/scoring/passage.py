@@ -1,10 +1,11 @@
-"""An excerpt as tokens, in each of its spellings."""
+"""An excerpt as tokens, in each of its variants."""
 
+import copy
 import itertools
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -13,8 +14,9 @@ from tokenizers import Encoding, Tokenizer
 
 from provenance.evidence import Excerpt, Spelling
 from provenance.schemes.sampling import Floats
+from provenance.schemes.scheme import Prediction
 from provenance.schemes.streams import Flags, Ids
-from provenance.scoring.spellings import AS_IS, Variant, respellings
+from provenance.scoring.variants import AS_IS, Variant, variants_of
 
 FEWEST_TOKENS = 16
 GENERIC_PROMPT = "Here is the Python function:\n\n```python"
@@ -23,23 +25,43 @@ _SIGNATURE_WEIGHT = 0.3
 _ESCAPE = re.compile(r"\\(.)")
 
 
-@dataclass(frozen=True)
+TokenIds = tuple[list[int], list[int]]
+"""What a scorer reads: a context, and then the tokens to predict."""
+
+
+@dataclass(eq=False)
 class Passage:
     context: list[int]
-    """Read by the model and not scored. Ends with the excerpt's first token, so is never empty."""
+    """Tokens before those that are tested. It is never empty: it ends with the excerpt's first."""
     tokens: list[int]
     starts: Sequence[int] = ()
     """Where each token begins in `text`."""
     excerpt: Excerpt = Excerpt("", "")  # noqa: RUF009
     text: str = ""
     """The excerpt's, respelled."""
-    way: Variant = AS_IS
+    variant: Variant = AS_IS
     chance: float = 1.0
+    others: Sequence["Passage"] = ()
+    """Its other variants, if it is the text as it is."""
+    prediction: Prediction | None = None
+
+    @property
+    def variants(self) -> list["Passage"]:
+        return [self, *self.others]
+
+    @property
+    def lines(self) -> int:
+        return self.excerpt.text.count("\n") + 1
+
+    def with_top(self, candidates: int) -> "Passage":
+        trimmed = copy.copy(self)
+        trimmed.prediction = self.prediction and self.prediction.top(candidates)
+        return trimmed
 
     @cached_property
     def line_starts(self) -> list[int]:
         """The first token of each line, and the number of tokens. A line begins with its break."""
-        if self.way.spelling == Spelling.JSON:
+        if self.variant.spelling == Spelling.JSON:
             lines, gap = self.text.replace("\\\\", "__").split("\\n"), 2
         else:
             lines, gap = self.text.split("\n"), 1
@@ -51,7 +73,7 @@ class Passage:
     def landmarks(self) -> list[int]:
         """For each token, the characters before it that no respelling changes."""
         text = self.text
-        if self.way.spelling == Spelling.JSON:
+        if self.variant.spelling == Spelling.JSON:
             text = _ESCAPE.sub(lambda escape: "  " if escape[1] in "nt" else escape[0], text)
         codes = np.frombuffer(text.encode("utf-32-le"), dtype=np.uint32)
         is_solid = (
@@ -60,7 +82,7 @@ class Passage:
         return np.concatenate([[0], is_solid.cumsum()])[list(self.starts)].tolist()
 
     def first_token_of(self, line: int) -> int:
-        return self.line_starts[min(line, len(self.line_starts) - 1)]
+        return line and self.line_starts[min(line, len(self.line_starts) - 1)]
 
     @cached_property
     def is_tested(self) -> Flags:
@@ -81,31 +103,35 @@ class Passage:
         return int(self.is_tested.sum()) if self.excerpt.counted else len(self.tokens)
 
 
-def spelled_passages(excerpts: Sequence[Excerpt], tokenizer: Tokenizer) -> list[list[Passage]]:
-    """For each excerpt, a passage in each spelling, without context. The first is as it is."""
-    ways = [respellings(excerpt) for excerpt in excerpts]
+def tokenise(excerpts: Sequence[Excerpt], tokenizer: Tokenizer) -> list[Passage]:
+    chances = list(map(variants_of, excerpts))
     jobs = [
-        (excerpt, way, chance, way.apply(_line_start(excerpt)))
-        for excerpt, chances in zip(excerpts, ways, strict=True)
-        for way, chance in chances.items()
+        (excerpt, variant, chance, variant.apply(_line_start(excerpt)))
+        for excerpt, own in zip(excerpts, chances, strict=True)
+        for variant, chance in own.items()
     ]
-    texts = [way.apply(_line_start(excerpt) + excerpt.text) for excerpt, way, *_ in jobs]
+    texts = [variant.apply(_line_start(excerpt) + excerpt.text) for excerpt, variant, *_ in jobs]
     encodings = tokenizer.encode_batch(texts, add_special_tokens=False)
     passages = (
-        _passage(encoding, len(lead), excerpt, text[len(lead) :], way, chance)
-        for (excerpt, way, chance, lead), text, encoding in zip(jobs, texts, encodings, strict=True)
+        _passage(encoding, len(lead), excerpt, text[len(lead) :], variant, chance)
+        for (excerpt, variant, chance, lead), text, encoding in zip(
+            jobs, texts, encodings, strict=True
+        )
     )
-    return [list(itertools.islice(passages, len(chances))) for chances in ways]
+    grouped = [list(itertools.islice(passages, len(own))) for own in chances]
+    for as_is, *others in grouped:
+        as_is.others = others
+    return [variants[0] for variants in grouped]
 
 
-def with_context(passages: Sequence[Passage], tokenizer: Tokenizer, tokens: int) -> list[Passage]:
+def with_context(passages: Sequence[Passage], tokenizer: Tokenizer, tokens: int) -> list[TokenIds]:
     """As the scorer reads them: after a prompt and at most this many tokens from above."""
     most = tokens * _CHARACTERS_A_TOKEN
     texts = [it.excerpt.above.rpartition("\n")[0][-most:] if most else "" for it in passages]
     above = tokenizer.encode_batch_fast(texts, add_special_tokens=False)
     prompt = tokenizer.encode(GENERIC_PROMPT, add_special_tokens=False).ids
     return [
-        replace(passage, context=prompt + encoding.ids[-tokens:] + passage.context)
+        (prompt + encoding.ids[-tokens:] + passage.context, passage.tokens)
         for passage, encoding in zip(passages, above, strict=True)
     ]
 
@@ -137,8 +163,8 @@ def _line_start(excerpt: Excerpt) -> str:
 
 
 def _passage(
-    encoding: Encoding, lead: int, excerpt: Excerpt, text: str, way: Variant, chance: float
+    encoding: Encoding, lead: int, excerpt: Excerpt, text: str, variant: Variant, chance: float
 ) -> Passage:
     ids, starts = encoding.ids, [start - lead for start, _ in encoding.offsets]
     first = max(bisect_left(starts, 1), 1)
-    return Passage(ids[:first], ids[first:], starts[first:], excerpt, text, way, chance)
+    return Passage(ids[:first], ids[first:], starts[first:], excerpt, text, variant, chance)

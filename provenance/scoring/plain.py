@@ -2,12 +2,12 @@
 
 from provenance.schemes.scheme import UNMARKED, PlainTest, Scheme
 from provenance.scoring.passage import Passage, Positions
-from provenance.scoring.rows import earlier_uses
+from provenance.scoring.weights import earlier_uses
 
 
 def plain_test(scheme: Scheme, passage: Passage) -> PlainTest:
     """Each keyed value counts once."""
     tokens, contexts, _, _ = Positions.of([passage], scheme.width)
-    seeds = scheme.independence_groups(contexts, tokens)
-    first = (seeds != UNMARKED) & (earlier_uses(*scheme.repeat_ids(contexts, tokens, seeds)) == 0)
+    groups = scheme.independence_groups(contexts, tokens)
+    first = (groups != UNMARKED) & (earlier_uses(*scheme.repeat_ids(contexts, tokens, groups)) == 0)
     return scheme.plain_test(scheme.keyed_values(contexts[first], tokens[first, None])[:, 0])

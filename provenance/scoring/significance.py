@@ -18,6 +18,7 @@ import numpy as np
 
 from provenance.schemes.sampling import Floats
 from provenance.schemes.streams import Ids
+from provenance.schemes.tails import bounded
 
 KEYS = 128
 """The real one and its decoys."""
@@ -28,20 +29,6 @@ _UNTILTED_SHARE = 0.15
 _FIRST_SAMPLES, _MOST_SAMPLES, _WORTH_MORE = 192, 2048, 0.02
 _CELLS_WORTH_DRAWING = 2**18
 _CELLS_AT_ONCE = 2**21
-_SMALLEST_P = 1e-300
-
-
-class Hypothesis(NamedTuple):
-    rows: Ids
-    """No row twice."""
-    weights: Floats
-    prior: float
-
-
-class Significance(NamedTuple):
-    p_value: float
-    support: Sequence[float]
-    """For each hypothesis, the log of its prior times its likelihood ratio."""
 
 
 class _Tilt(NamedTuple):
@@ -55,18 +42,19 @@ class _Tilt(NamedTuple):
 
 
 def significance(
-    scores: Floats, labels: Ids, hypotheses: Sequence[Hypothesis], seed: int
-) -> Significance:
-    """`scores` is [rows, keys], with the real key first. Rows of one part have one label."""
+    scores: Floats, labels: Ids, by_hypothesis: Floats, chances: Sequence[float], seed: int
+) -> tuple[float, list[float]]:
+    """The p-value, and for each hypothesis the log of its prior times its likelihood ratio.
+
+    `scores` is [rows, keys], with the real key first. Rows of one part have one label.
+    `by_hypothesis` is [hypotheses, rows] of weights, and `chances` are in proportion to the priors.
+    """
     if not len(scores):
-        return Significance(1.0, [0.0] * len(hypotheses))
+        return 1.0, [0.0] * len(chances)
     _, part_of = np.unique(labels, return_inverse=True)
-    tilts = [_tilt(scores, part_of, hypothesis) for hypothesis in hypotheses]
-    priors = np.array([hypothesis.prior for hypothesis in hypotheses])
-    priors /= priors.sum()
-    weights = np.zeros((len(tilts), len(scores)), dtype=np.float32)
-    for row, hypothesis, tilt in zip(weights, hypotheses, tilts, strict=True):
-        row[hypothesis.rows] = hypothesis.weights * tilt.slope
+    tilts = [_tilt(scores, part_of, by_row) for by_row in by_hypothesis]
+    priors = np.array(chances) / np.sum(chances)
+    weights = by_hypothesis * np.array([[tilt.slope] for tilt in tilts], dtype=np.float32)
     offsets = np.log(priors) - [tilt.log_normaliser for tilt in tilts]
     terms = offsets + weights @ scores[:, 0]
     observed = np.logaddexp.reduce(terms)
@@ -95,13 +83,13 @@ def significance(
     more = min(_CELLS_WORTH_DRAWING // len(scores), _MOST_SAMPLES)
     if p_value <= _WORTH_MORE and more > _FIRST_SAMPLES:
         p_value = tail(more)
-    return Significance(min(1.0, max(p_value, _SMALLEST_P)), terms.tolist())
+    return bounded(p_value), terms.tolist()
 
 
-def _tilt(scores: Floats, part_of: Ids, hypothesis: Hypothesis) -> _Tilt:
-    order = part_of[hypothesis.rows].argsort(kind="stable")
-    rows = hypothesis.rows[order]
-    parts, sums = part_of[rows], scores[rows] * hypothesis.weights[order, None]
+def _tilt(scores: Floats, part_of: Ids, weights: Floats) -> _Tilt:
+    rows = np.flatnonzero(weights)
+    rows = rows[part_of[rows].argsort(kind="stable")]
+    parts, sums = part_of[rows], scores[rows] * weights[rows, None]
     if (is_repeat := parts[1:] == parts[:-1]).any():
         starts = np.concatenate([[True], ~is_repeat]).nonzero()[0]
         parts, sums = parts[starts], np.add.reduceat(sums, starts)

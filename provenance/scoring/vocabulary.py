@@ -9,7 +9,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from provenance.schemes.streams import Ids
-from provenance.scoring.spellings import Variant
+from provenance.scoring.variants import Variant
 
 COMMON = (
     " return", " if", " in", " for", " else", " elif", " not", " is", " and", " or", " raise",
@@ -61,18 +61,18 @@ class Vocabulary:
 
         return self._look_up(self._common, ids, place)
 
-    def respelled(self, ids: Ids, way: Variant) -> Ids:
+    def respelled(self, ids: Ids, variant: Variant) -> Ids:
         """The token with which each would begin in another spelling."""
 
         def first_token(id: int) -> int:
             text = self._text(id)
-            if (other := way.apply(text)) == text:
+            if (other := variant.apply(text)) == text:
                 return id
             # SentencePiece would give a lone token a leading space. Nothing merges with a digit.
             lead, ids = (self._encoded(it) for it in ("0", f"0{other}"))
             return next(iter(ids[len(lead) :]), id)
 
-        return self._look_up(self._respelled(way), ids, first_token)
+        return self._look_up(self._respelled(variant), ids, first_token)
 
     def _look_up(self, table: Ids, ids: Ids, work_out: Callable[[int], int]) -> Ids:
         ids = np.minimum(ids, self._size - 1)

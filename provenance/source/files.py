@@ -8,7 +8,8 @@ from typing import Any
 
 from provenance.errors import UnusableSourceError
 from provenance.source.names import IN_LFS, NOT_PYTHON, NOTEBOOK_SUFFIX, may_be_python, suffix
-from provenance.source.spans import Span, find_spans
+from provenance.source.pieces import find_spans
+from provenance.source.spans import Span
 
 MAX_SOURCE_BYTES = 2 * 2**20
 MAX_NOTEBOOK_BYTES = 32 * 2**20

@@ -3,14 +3,15 @@
 import functools
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from provenance.source.definitions import LONGEST_PARSED, Definition, parse_definitions
 from provenance.source.indentation import definitions_by_indentation
-from provenance.source.shapes import Shape, find_shapes
+from provenance.source.spans import Span, cut_into_spans
 
 _PIECES_KEPT = 2048
 _LONGEST_KEPT = 2**15
+# How a file is run or encoded must not change the evidence in it.
+_PREAMBLE = re.compile(r"(?:(?:#!.*|[^\S\n]*(?:#.*coding[:=].*)?)(?:\n|\Z)){0,2}(?:[^\S\n]*\n)*+")
 _NEXT_METHOD = "    def _(): 0\n"
 _FUNCTION = r"(?:async )?def \w+[(\[]|@\w"
 _TOP = re.compile(rf"\n(?={_FUNCTION}|class \w+[:(\[])")
@@ -20,30 +21,29 @@ _UNINDENTED = re.compile(r"\n[^\s#]")
 _HEADER = re.compile(r"^[ ]*(?:async |def |class )", re.MULTILINE)
 
 
-class Piece(NamedTuple):
-    shapes: tuple[Shape, ...]
-    lines: int
-    characters: int
-    """With the line break that follows."""
+def find_spans(source: str, cell: int | None = None) -> list[Span]:
+    """The spans of source with LF line ends, in file order."""
+    preamble = _PREAMBLE.match(source)
+    start = preamble.end() if preamble else 0
+    lines, characters, source = source.count("\n", 0, start), 0, source[start:]
+    found: list[Span] = []
+    for text, spans in _pieces(source):
+        found += [span.moved(lines, characters, source, cell) for span in spans]
+        lines, characters = lines + text.count("\n") + 1, characters + len(text) + 1
+    return found
 
 
-def find_pieces(source: str) -> list[Piece]:
+def _pieces(source: str) -> list[tuple[str, list[Span]]]:
     """A cut is right if all pieces parse: one inside a string or bracket would leave it open."""
     if "provenance:" not in source:  # An ignore comment speaks of the piece after it.
-        pieces = [
-            (_remembered if len(cut[1]) <= _LONGEST_KEPT else _piece)(*cut) for cut in _cuts(source)
-        ]
-        if all(pieces):
-            return [piece for piece in pieces if piece]
-    return [whole(source)]
-
-
-def whole(source: str) -> Piece:
-    parsed = parse_definitions(source) if len(source) <= LONGEST_PARSED else None
-    shapes = find_shapes(
-        source, definitions_by_indentation(source)[0] if parsed is None else parsed
-    )
-    return Piece(tuple(shapes), source.count("\n") + 1, len(source) + 1)
+        cuts = list(_cuts(source))
+        parsed = [(_remembered if len(cut[1]) <= _LONGEST_KEPT else _piece)(*cut) for cut in cuts]
+        if None not in parsed:
+            return [(cut[1], spans or []) for cut, spans in zip(cuts, parsed, strict=True)]
+    definitions = parse_definitions(source) if len(source) <= LONGEST_PARSED else None
+    if definitions is None:
+        definitions, _ = definitions_by_indentation(source)
+    return [(source, cut_into_spans(source, definitions))]
 
 
 def _cuts(source: str) -> Iterator[tuple[str, str, str]]:
@@ -78,16 +78,14 @@ def _with_decorators(texts: list[str]) -> Iterator[str]:
         yield "\n".join(waiting)
 
 
-def _piece(header: str, text: str, footer: str) -> Piece | None:
-    definitions = _sound_definitions(f"{header}{text}\n{footer}")
-    if definitions is None:
+def _piece(header: str, text: str, footer: str) -> list[Span] | None:
+    source = f"{header}{text}\n{footer}"
+    if (definitions := _sound_definitions(source)) is None:
         return None
-    shapes = find_shapes(f"{header}{text}\n{footer}", definitions)
-    if footer:
-        shapes = [shape for shape in shapes if shape.offset < len(header) + len(text)]
-    if header:
-        shapes = [s._replace(row=s.row - 1, offset=s.offset - len(header)) for s in shapes if s.row]
-    return Piece(tuple(shapes), text.count("\n") + 1, len(text) + 1)
+    own = (
+        it for it in cut_into_spans(source, definitions) if 0 <= it.offset - len(header) < len(text)
+    )
+    return [span.moved(-bool(header), -len(header), "", None) for span in own]
 
 
 def _sound_definitions(source: str) -> list[Definition] | None:

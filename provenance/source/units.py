@@ -23,9 +23,9 @@ class Place(NamedTuple):
 
     @classmethod
     def of(cls, path: str, span: Span) -> Self:
-        shape, lines = span.shape, span.lines
+        lines = span.lines
         return cls(
-            path, shape.name, shape.is_function, lines[0], lines[-1], shape.column + 1, span.cell
+            path, span.name, span.is_function, lines[0], lines[-1], span.column + 1, span.cell
         )
 
     @property
@@ -65,35 +65,25 @@ class Unit(NamedTuple):
         first, last = (find("+", rows.start, rows.stop) for find in (counted.find, counted.rfind))
         return (start + first, start + last) if first >= 0 else None
 
-    def excerpts(self, span: Span) -> "Excerpts":
-        return Excerpts.of(span, self.addition)
+    def tested(self, whole: Excerpt) -> Excerpt:
+        return self.addition.of(whole) if self.addition else whole
 
 
-class Excerpts(NamedTuple):
-    tested: Excerpt
-    whole: Excerpt
-
-    @classmethod
-    def of(cls, span: Span, addition: Addition | None) -> Self:
-        whole = span.excerpt
-        return cls(addition.of(whole) if addition else whole, whole)
-
-
-def make_unit(path: str, span: Span, earlier: Sequence[str] = ()) -> tuple[Unit, Excerpts]:
+def make_unit(path: str, span: Span, earlier: Sequence[str] = ()) -> Unit:
     """`earlier` holds the texts that this one was edited from."""
-    addition = find_addition(span.excerpt, earlier) if earlier else None
-    excerpts, shape = Excerpts.of(span, addition), span.shape
-    digest = excerpts.tested.digest
-    unit = Unit(
+    whole = span.excerpt
+    addition = find_addition(whole, earlier) if earlier else None
+    tested = addition.of(whole) if addition else whole
+    digest = tested.digest
+    return Unit(
         Place.of(path, span),
         addition,
-        shape.fingerprint,
-        shape.ignore_reason,
-        shape.is_nested,
+        span.fingerprint,
+        span.ignore_reason,
+        span.is_nested,
         digest,
-        excerpts.whole.digest if addition else digest,
-        len(excerpts.tested.text),
+        whole.digest if addition else digest,
+        len(tested.text),
         is_edit=bool(earlier),
-        loose_fingerprint=shape.loose_fingerprint,
+        loose_fingerprint=span.loose_fingerprint,
     )
-    return unit, excerpts

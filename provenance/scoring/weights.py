@@ -1,21 +1,22 @@
-"""How open the choice of each token was, guessed from the text alone.
+"""How much each token counts. No weight depends on the key.
 
-The guess is a logistic model of the scorer's doubt about an assistant's code. Its tables are in
-`guesses.json`, which `benchmarks/fit_guesses.py` writes.
+Without a scorer, a logistic model guesses from the text how open each choice was. Its tables are in
+`weights.json`, which `benchmarks/fit_weights.py` writes.
 """
 
 import functools
 import json
-from importlib import resources
+from pathlib import Path
 
 import numpy as np
 
 from provenance.schemes.hashes import row_labels
 from provenance.schemes.sampling import Floats
 from provenance.schemes.streams import Ids
-from provenance.scoring.rows import earlier_uses
+from provenance.scoring.passage import Passage
 from provenance.scoring.vocabulary import COMMON, Kind, Vocabulary
 
+TABLES_FILE = Path(__file__).with_suffix(".json")
 _LONGEST_ECHO = 4
 _RANKS = 2 ** np.arange(9, 16)
 _ESCAPE_WEIGHT = 0.05
@@ -32,6 +33,24 @@ SHAPES = {
     "seen, word before": (2, _WORDS),
     "seen, rarity": (2, len(_RANKS) + 1),
 }
+
+
+def predicted_weights(passage: Passage) -> Floats:
+    """[tokens]: how far the scorer's view of each is likely to be the assistant's.
+
+    What the lost prompt dictated looks like a free choice to the scorer. That is the function's
+    name, its first lines, and tokens too surprising to have been sampled. The constants were fitted
+    to code whose true distribution was known.
+    """
+    assert passage.prediction
+    surprise, entropy = -passage.prediction.log_probabilities[:, 0], passage.prediction.entropies()
+    weights = 0.27 * np.minimum(entropy, 3) + 0.26 * np.minimum(surprise, 1) - 0.5
+    weights -= 0.08 * np.clip(surprise - 4, 0, 6)
+    weights[1:] -= 0.055 * np.minimum(surprise[:-1], 8)
+    if passage.excerpt.signature_lines:
+        weights -= 0.77 * np.exp(-np.arange(len(weights)) / 20)
+        weights -= 0.65 * (np.array(passage.starts) < passage.text.find("("))
+    return np.exp(weights)
 
 
 def guessed_weights(tokens: Ids, owners: Ids, vocabulary: Vocabulary) -> Floats:
@@ -67,7 +86,17 @@ def features(tokens: Ids, owners: Ids, vocabulary: Vocabulary) -> dict[str, tupl
     }
 
 
+def earlier_uses(*repeat_ids: Ids) -> Ids:
+    """[positions]: how often each has come before, by whichever label has come most."""
+    most = np.zeros(len(repeat_ids[0]), dtype=np.int64)
+    for labels in repeat_ids:
+        order, ranks = np.argsort(labels, kind="stable"), np.arange(len(labels))
+        is_first = np.concatenate([[True], labels[order[1:]] != labels[order[:-1]]])[: len(labels)]
+        most[order] = np.maximum(most[order], ranks - np.maximum.accumulate(ranks * is_first))
+    return most
+
+
 @functools.cache
 def _tables() -> dict[str, Floats]:
-    tables = json.loads((resources.files("provenance.scoring") / "guesses.json").read_bytes())
+    tables = json.loads(TABLES_FILE.read_bytes())
     return {name: np.array(rows, dtype=np.float32) for name, rows in tables.items()}

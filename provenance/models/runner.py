@@ -1,11 +1,11 @@
-"""Running the model over passages."""
+"""Running a model over texts, in batches."""
 
 import functools
 import threading
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from queue import SimpleQueue
 
 import numpy as np
@@ -15,16 +15,16 @@ import transformers
 from provenance import process
 from provenance.errors import ProvenanceError
 from provenance.models import loading
-from provenance.models.batches import Predictions, Window, even_batches, take_batch, windows
+from provenance.models.batches import Window, even_batches, take_batch, windows
 from provenance.models.files import ModelFiles
 from provenance.models.loading import choose_devices, exclusive, load_model
-from provenance.models.output_layer import MOST_CANDIDATES, OutputLayer
+from provenance.models.output_layer import OutputLayer
 from provenance.models.packing import Pack, enable_packing
 from provenance.models.tokenizer import opening_tokens
 from provenance.schemes.arrays import HOST, Device
-from provenance.schemes.scheme import Candidates
+from provenance.schemes.scheme import Prediction
 from provenance.schemes.streams import Ids
-from provenance.scoring.passage import Passage
+from provenance.scoring.passage import TokenIds
 
 _WINDOW = 1024
 _MOST_WORKERS = 4
@@ -36,7 +36,10 @@ _counting = threading.Lock()
 _counts: list[int] = []
 
 
-class Scorer:
+_Batch = list[tuple[Window, Prediction]]
+
+
+class ModelRunner:
     """One copy of a model on each device."""
 
     def __init__(self, *models: transformers.PreTrainedModel, lead: Sequence[int] = ()) -> None:
@@ -52,24 +55,37 @@ class Scorer:
 
     def predict(
         self,
-        passages: Sequence[Passage],
+        texts: Sequence[TokenIds],
+        candidates: int,
         checkpoint: Callable[[], object] = lambda: None,
-        candidates: int = MOST_CANDIDATES,
-    ) -> Iterator[Predictions]:
-        """The candidates for each window of each passage, a batch at a time.
+    ) -> Iterator[dict[int, Prediction]]:
+        """By index, for the texts that each batch completes.
 
         `checkpoint` is called before each layer, so urgent work need not wait for a whole batch.
         """
         first = self._copies[0]
-        cut = (windows(*pair, first.room, self._lead) for pair in enumerate(passages))
+        cut = (windows(*pair, first.room, self._lead) for pair in enumerate(texts))
         waiting = [window for parts in cut for window in parts]
         waiting.sort(key=lambda window: window.ids if first.is_packed else len(window.ids))
-        with _threads() as threads:
-            yield from self._in_batches(waiting, threads, checkpoint, candidates)
+        parts: defaultdict[int, dict[int, Prediction]] = defaultdict(dict)
+        lacking = Counter(window.text for window in waiting)
+        with (
+            _threads() as threads,
+            closing(self._in_batches(waiting, threads, checkpoint, candidates)) as batches,
+        ):
+            for batch in batches:
+                for window, prediction in batch:
+                    parts[window.text][window.offset] = prediction
+                    lacking[window.text] -= 1
+                done = {index: parts.pop(index) for index in list(parts) if not lacking[index]}
+                yield {
+                    at: Prediction.joined(map(it.__getitem__, sorted(it)))
+                    for at, it in done.items()
+                }
 
     def _in_batches(
         self, waiting: list[Window], threads: int, checkpoint: Callable[[], object], candidates: int
-    ) -> Iterator[Predictions]:
+    ) -> Generator[_Batch]:
         first = self._copies[0]
         # Cores do more on a batch each than on one together.
         cores = min(threads, _MOST_WORKERS, len(waiting)) if self._on_cpu else 1
@@ -84,7 +100,7 @@ class Scorer:
         )
         is_alone = len(waiting) == 1
         sizes = even_batches(waiting, self.batch_tokens, workers, first.is_packed)
-        running: deque[Future[Predictions]] = deque()
+        running: deque[Future[_Batch]] = deque()
         try:
             while waiting or running:
                 while waiting and len(running) < 2 * workers:
@@ -95,7 +111,7 @@ class Scorer:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _run(self, batch: list[Window], candidates: int, is_alone: bool = False) -> Predictions:
+    def _run(self, batch: list[Window], candidates: int, is_alone: bool = False) -> _Batch:
         copy: _Copy = _worker.copy
         _pass_checkpoint()
         try:
@@ -140,7 +156,7 @@ class _Copy:
         return torch.cuda.stream(self._stream) if self._stream else exclusive(self._model.device)
 
     @torch.inference_mode()
-    def run(self, batch: list[Window], candidates: int, is_alone: bool) -> Predictions:
+    def run(self, batch: list[Window], candidates: int, is_alone: bool) -> _Batch:
         last, device = self.output.width - 1, self._model.device
         # A token that only the assistant's tokenizer has cannot be embedded.
         rows = [[min(id, last) for id in window.ids[:-1]] for window in batch]
@@ -160,7 +176,7 @@ class _Copy:
             )
         cuts = np.cumsum([window.scored for window in batch])[:-1]
         ids = np.split(np.column_stack([actual, rivals.cpu().numpy()]), cuts)
-        return list(zip(batch, map(Candidates, ids, np.split(logs, cuts)), strict=True))
+        return list(zip(batch, map(Prediction, ids, np.split(logs, cuts)), strict=True))
 
     def _packed(self, rows: list[list[int]], is_alone: bool) -> tuple[torch.Tensor, list[Ids]]:
         """A window that runs alone is kept, so that an edit costs only the tokens after it."""
@@ -184,9 +200,9 @@ def arrays_on(device: torch.device) -> Device:
     return Device(put, _BREADTH_OF_A_CARD, (torch.OutOfMemoryError,))
 
 
-def load_scorer(files: ModelFiles, device: str, dtype: str) -> Scorer:
+def load_runner(files: ModelFiles, device: str, dtype: str) -> ModelRunner:
     models = (load_model(files, name, dtype) for name in choose_devices(device))
-    return Scorer(*models, lead=opening_tokens(files))
+    return ModelRunner(*models, lead=opening_tokens(files))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The ways in which an assistant may have written an excerpt. Each gives other tokens."""
+"""The each in which an assistant may have written an excerpt. Each gives other tokens."""
 
 import json
 import re
@@ -33,11 +33,11 @@ class Variant(NamedTuple):
 AS_IS = Variant()
 
 
-def respellings(excerpt: Excerpt) -> dict[Variant, float]:
+def variants_of(excerpt: Excerpt) -> dict[Variant, float]:
     """Each with its chance, judged without the key. The first is the text as it is."""
     moves = _moves(excerpt)
     chances = {AS_IS: 1 - sum(moves.values()), **moves}
-    chances = {way: chance * (1 - _JSON_PRIOR) for way, chance in chances.items()}
+    chances = {variant: chance * (1 - _JSON_PRIOR) for variant, chance in chances.items()}
     return chances | {Variant(Spelling.JSON): _JSON_PRIOR}
 
 
