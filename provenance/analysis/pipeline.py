@@ -4,7 +4,7 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from provenance.analysis.watermark import Watermark
 from provenance.evidence import Evidence, Mode, RequestContext, Subject
@@ -15,8 +15,8 @@ from provenance.scoring.passage import FEWEST_TOKENS, Passage, tokenise, with_co
 from provenance.scoring.registry import TESTS
 from provenance.scoring.vocabulary import Vocabulary
 
-_BYTES_FOR_A_SCORER, _BYTES_WITHOUT_ONE = 2**17, 2**16
-"""Tokenised at once. At worst each byte is a token, and takes a kilobyte until it is tested."""
+_BYTES_TOKENISED, _BYTES_PREDICTED, _CANDIDATES_HELD = 2**16, 2**17, 2**24
+"""At once. At worst each byte is a token, and takes a kilobyte until it is tested."""
 _LEVEL_FOR_A_HALF = 0.04
 """A pool stops early if its more promising half has a higher p-value."""
 _WORD = re.compile(r"\w+|\S")
@@ -27,8 +27,27 @@ _SHARE_WITHOUT_CONTEXT = 0.25
 
 Results = dict[int, list[Evidence]]
 """By a subject's index, its evidence from each test."""
-_Halves = dict[int, tuple[list[Passage], list[Evidence]]]
-"""For each pool that barely passed the screen: the half to test first, and its rough evidence."""
+
+
+@dataclass
+class _Work:
+    """Subjects by their index, once they are tokenised and screened."""
+
+    settled: Results = field(default_factory=dict)
+    waiting: dict[int, list[Passage]] = field(default_factory=dict)
+    """For the full test."""
+    halves: dict[int, tuple[list[Passage], list[Evidence]]] = field(default_factory=dict)
+    """For a pool that barely passed: the half to test first, and the screen's evidence."""
+
+    @property
+    def size(self) -> int:
+        passages = {passage for own in self.waiting.values() for passage in own}
+        return _bytes([passage.excerpt for passage in passages]) + len(self.settled)
+
+    def __add__(self, other: "_Work") -> "_Work":
+        return _Work(
+            self.settled | other.settled, self.waiting | other.waiting, self.halves | other.halves
+        )
 
 
 class Pipeline:
@@ -46,62 +65,62 @@ class Pipeline:
             for parameters in it.parameters:
                 test = TESTS[parameters.preset.test](it.key, parameters, self._vocabulary, own)
                 self._tests.append((it.profile.name, own.tries, test))
+        self._candidates = max(test.candidates for _, _, test in self._tests)
 
     def run(
         self, subjects: Sequence[Subject], mode: Mode, request: RequestContext
     ) -> Iterator[Results]:
-        """While the scorer reads one piece of the subjects, the next is tokenised and screened."""
-        size = _BYTES_FOR_A_SCORER if self._scorer else _BYTES_WITHOUT_ONE
-        pieces = map(dict, chunks(enumerate(subjects), lambda pair: _bytes(pair[1]), size))
-        for settled, waiting, halves in ahead(self._sorted_out(it, mode, request) for it in pieces):
-            yield settled
-            first = waiting | {index: half for index, (half, _) in halves.items()}
-            going_on = {}
+        """While the scorer reads some of the subjects, the next are tokenised and screened."""
+        pieces = chunks(enumerate(subjects), lambda pair: _bytes(pair[1]), _BYTES_TOKENISED)
+        prepared = (self._prepared(dict(piece), mode, request) for piece in pieces)
+        size = min(_BYTES_PREDICTED, _CANDIDATES_HELD // self._candidates) if self._scorer else 0
+        for work in ahead(
+            sum(some, _Work()) for some in chunks(prepared, lambda it: it.size, size)
+        ):
+            yield work.settled
+            halves, going_on = work.halves, {}
+            first = work.waiting | {index: half for index, (half, _) in halves.items()}
             for results in self._tested(first, mode == Mode.BY_TOKEN, request):
                 for index in halves.keys() & results.keys():
-                    if (
-                        min(evidence.p_value for evidence in results[index])
-                        > self._level_for_a_half
-                    ):
+                    if min(it.p_value for it in results.pop(index)) > self._level_for_a_half:
                         results[index] = [it._replace(dismissed=True) for it in halves[index][1]]
                     else:
-                        going_on[index] = waiting[index]
-                        del results[index]
+                        going_on[index] = work.waiting[index]
                 yield results
             yield from self._tested(going_on, False, request)
 
-    def _sorted_out(
+    def _prepared(
         self, subjects: Mapping[int, Subject], mode: Mode, request: RequestContext
-    ) -> tuple[Results, dict[int, list[Passage]], _Halves]:
-        """The results that need no full test, and the subjects that do."""
+    ) -> _Work:
         request.checkpoint()
         excerpts = list(dict.fromkeys(it for subject in subjects.values() for it in subject))
         passages = dict(zip(excerpts, tokenise(excerpts, self._vocabulary.tokenizer), strict=True))
-        settled, waiting = {}, {}
-        halves: _Halves = {}
+        work = _Work()
         for index, subject in subjects.items():
             own = [passages[excerpt] for excerpt in dict.fromkeys(subject)]
             if long_enough := [passage for passage in own if passage.tested >= FEWEST_TOKENS]:
-                waiting[index] = long_enough
+                work.waiting[index] = long_enough
             else:
                 too_short = Evidence(1.0, 0.0, own[0].tested, 1.0)
-                settled[index] = self._named([too_short] * len(self._tests))
-        if not waiting or mode not in (Mode.SCREEN, Mode.SCREEN_FIRST):
-            return settled, waiting, halves
+                work.settled[index] = self._named([too_short] * len(self._tests))
+        if work.waiting and mode in (Mode.SCREEN, Mode.SCREEN_FIRST):
+            self._screen(work, is_final=mode == Mode.SCREEN)
+        return work
 
-        members = ((it,) for own in waiting.values() for it in own) if self._scorer else ()
-        screened = list(dict.fromkeys([*map(tuple, waiting.values()), *members]))
+    def _screen(self, work: _Work, is_final: bool) -> None:
+        members = ((it,) for own in work.waiting.values() for it in own if self._scorer)
+        screened = list(dict.fromkeys([*map(tuple, work.waiting.values()), *members]))
         by_test = [test.screen(screened) for _, _, test in self._tests]
         rough = {own: self._named(found) for own, *found in zip(screened, *by_test, strict=True)}
-        for index, own in list(waiting.items()):
+        for index, own in list(work.waiting.items()):
             found = rough[tuple(own)]
-            if mode == Mode.SCREEN or all(evidence.dismissed for evidence in found):
-                settled[index] = found
-                del waiting[index]
+            if is_final or all(evidence.dismissed for evidence in found):
+                work.settled[index] = found
+                del work.waiting[index]
             elif self._scorer and min(evidence.p_value for evidence in found) > self._lowest_level:
                 half = _better_half({it: min(rough[it,], key=lambda it: it.rank) for it in own})
-                halves |= {index: (half, found)} if len(half) < len(own) else {}
-        return settled, waiting, halves
+                if len(half) < len(own):
+                    work.halves[index] = half, found
 
     def _tested(
         self, subjects: Mapping[int, list[Passage]], by_token: bool, request: RequestContext
@@ -136,10 +155,8 @@ class Pipeline:
         if not (self._scorer and (passages := [it for it in passages if not it.prediction])):
             return
         texts = with_context(passages, self._vocabulary.tokenizer, self._context_tokens)
-        wanted = max(test.candidates for _, _, test in self._tests)
-        for batch in self._scorer.predict(
-            texts, min(wanted, self._scorer.most_candidates), request
-        ):
+        wanted = min(self._candidates, self._scorer.most_candidates)
+        for batch in self._scorer.predict(texts, wanted, request):
             for index, prediction in batch.items():
                 passages[index].prediction = prediction
             yield [passages[index] for index in batch]

@@ -20,10 +20,7 @@ from provenance.scoring.weights import earlier_uses, guessed_weights
 _USUAL_TOKENS, _MOST_LENIENCY = 100, 1.2
 """A short text needs nearly every token to favour the key, which the screen cannot miss."""
 _LEVEL_WITHOUT_SCORER = 0.02
-import os
-
-_SH = float(os.environ.get("SH", 0.9))
-_FL = float(os.environ.get("FL", 0))
+_STRICTNESS = 0.9
 
 
 def screen(
@@ -36,9 +33,10 @@ def screen(
     for subject in subjects:
         searched = hypotheses(subject)
         z_scores = [sums.z_score(subject, hypothesis) for hypothesis in searched]
-        scale = _SH / math.sqrt(max(hypothesis.prior for hypothesis in searched))
+        # Hypotheses overlap, so paying for each in full would dismiss far too much.
+        scale = _STRICTNESS / math.sqrt(max(hypothesis.prior for hypothesis in searched))
         adjusted_p = min(
-            normal_tail(z_score) / max(scale * hypothesis.prior, _FL)
+            normal_tail(z_score) / (scale * hypothesis.prior)
             for z_score, hypothesis in zip(z_scores, searched, strict=True)
         )
         tokens = sum(passage.tested for passage in subject)
@@ -84,16 +82,12 @@ class _Sums:
         self._totals, self._variances = np.roll(self._terms, 1, axis=0).cumsum(axis=0).T.tolist()
 
     def z_score(self, subject: Sequence[Passage], hypothesis: Hypothesis) -> float:
-        runs = [
-            (
-                self._starts[it] + it.first_token_of(start),
-                self._starts[it] + it.first_token_of(stop),
-            )
-            for passage, number, extents in zip(
-                subject, hypothesis.variants, hypothesis.extents, strict=True
-            )
-            for it, (start, stop, _) in [(passage.variants[number], extents[0])]
-        ]
+        runs = []
+        chosen = zip(subject, hypothesis.variants, hypothesis.extents, strict=True)
+        for passage, number, [extent, *_] in chosen:
+            variant = passage.variants[number]
+            first = self._starts[variant]
+            runs.append([first + variant.first_token_of(line) for line in extent[:2]])
         if len(runs) == 1:
             [(start, stop)] = runs
             total = self._totals[stop] - self._totals[start]
