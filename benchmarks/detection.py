@@ -94,7 +94,7 @@ def main() -> None:
     parser.add_argument("--scorers", nargs="+", choices=SCORERS, default=list(SCORERS))
     parser.add_argument("--dtype", default="auto")
     arguments = parser.parse_args()
-    print("| Set | ModelRunner | Functions | p <= 0.001 | 0.01 | Commits | Kept | Of commits |")
+    print("| Set | Scorer | Functions | p <= 0.001 | 0.01 | Commits | Kept | Of commits |")
     for scorer in arguments.scorers:
         for name in arguments.sets:
             print(row(arguments.corpus.resolve(), name, scorer, arguments.dtype), flush=True)

@@ -41,7 +41,7 @@ def main() -> None:
     )
     table(
         "Commands",
-        "Project, Command, Cold, Again",
+        "Project, Command, Cold, Again, New temperature, New key",
         ["commands", small],
         ["commands", large, "--only", "explain", "check"],
     )
