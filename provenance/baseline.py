@@ -13,7 +13,7 @@ from provenance.errors import ProvenanceError
 VERSION = 1
 
 
-class Entry(NamedTuple):
+class BaselineEntry(NamedTuple):
     """Either fingerprint accepts a function. The path and name tell a reader what it was."""
 
     fingerprint: str
@@ -31,7 +31,7 @@ class Entry(NamedTuple):
         return {name: it for name, it in self._asdict().items() if it or name not in optional}
 
 
-def read_baseline(path: Path) -> dict[str, Entry]:
+def read_baseline(path: Path) -> dict[str, BaselineEntry]:
     advice = "Mend it, or delete it and run `provenance baseline`."
     try:
         saved = json.loads(path.read_bytes())
@@ -49,13 +49,13 @@ def read_baseline(path: Path) -> dict[str, Entry]:
     return {entry.fingerprint: entry for entry in entries}
 
 
-def _entry(row: dict[str, object]) -> Entry:
+def _entry(row: dict[str, object]) -> BaselineEntry:
     fingerprint, path, name = (str(row[field]) for field in ("fingerprint", "path", "name"))
     loose = str(row.get("loose_fingerprint", ""))
-    return Entry(fingerprint, path, name, loose, row.get("history") is True)
+    return BaselineEntry(fingerprint, path, name, loose, row.get("history") is True)
 
 
-def write_baseline(path: Path, entries: Mapping[str, Entry]) -> None:
+def write_baseline(path: Path, entries: Mapping[str, BaselineEntry]) -> None:
     """An entry a line, so that branches seldom conflict."""
     rows = ",\n".join(f"    {json.dumps(entries[key].as_json())}" for key in sorted(entries))
     lines = ["{", f'  "version": {VERSION},', '  "entries": [', *[rows] * bool(rows), "  ]", "}"]

@@ -8,7 +8,7 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import NamedTuple
 
-from provenance.baseline import Entry
+from provenance.baseline import BaselineEntry
 from provenance.config.settings import Settings
 from provenance.evidence import Evidence, Excerpt
 from provenance.source.names import ENVIRONMENT, NOT_PYTHON, SYMBOLIC_LINK
@@ -149,7 +149,7 @@ class Report:
     other_languages: int = 0
     """Source files that are not Python."""
     baselined: int = 0
-    stale_baseline: list[Entry] = field(default_factory=list)
+    stale_baseline: list[BaselineEntry] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     lost_workers: list[str] = field(default_factory=list)
     tip: str | None = None

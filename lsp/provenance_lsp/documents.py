@@ -16,7 +16,7 @@ from provenance.source.spans import Span
 from provenance.source.units import Unit, make_unit
 from provenance_lsp.projects import Project, Status
 
-Key = TypeVar("Key")
+Name = TypeVar("Name")
 
 
 @dataclass(frozen=True)
@@ -122,5 +122,5 @@ class Document:
         self.pools = [pool for pool in pools if pool.verdict.is_flag and not pool.is_explained]
 
 
-def _only(known: dict[Key, Evidence], keys: Iterable[Key]) -> dict[Key, Evidence]:
+def _only(known: dict[Name, Evidence], keys: Iterable[Name]) -> dict[Name, Evidence]:
     return {key: known[key] for key in keys if key in known}

@@ -66,7 +66,7 @@ def _log_type(count: int) -> np.dtype[np.floating]:
 
 
 def _encoded(prediction: Prediction) -> bytes:
-    """Prediction too faint to matter become alike, which saves space."""
+    """Candidates too unlikely to matter are stored as one value, which saves space."""
     count = prediction.ids.shape[1]
     ids, logs = prediction.ids.astype("<i4"), prediction.log_probabilities.astype(_log_type(count))
     is_faint = logs < _FAINTEST

@@ -60,7 +60,7 @@ def choose_analyser(
 
 
 class DaemonClient:
-    """A `Analyser`. If the daemon dies, what is still unanswered goes to a new one."""
+    """An `Analyser`. If the daemon dies, what is still unanswered goes to a new one."""
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup.as_json()

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from provenance.baseline import Entry
+from provenance.baseline import BaselineEntry
 from provenance.config.lookup import Configs
 from provenance.config.settings import Settings
 from provenance.errors import ProvenanceError, describe
@@ -55,7 +55,7 @@ class FollowUp(NamedTuple):
             functools.cache(analyser),
             request=request,
             lists_all=False,
-            baseline={row[0]: Entry(*row) for row in self.baseline},
+            baseline={row[0]: BaselineEntry(*row) for row in self.baseline},
             **self.options,
         )
         try:

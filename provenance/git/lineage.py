@@ -9,9 +9,9 @@ from provenance.git.repository import Change, Entry
 from provenance.source.spans import Span
 
 _SIMILAR = 0.5
-_MOST_RIVALS = 200
+_MOST_CANDIDATES = 200
 
-Key = tuple[str, str, str]
+Identity = tuple[str, str, str]
 """Path, name and fingerprint."""
 
 
@@ -20,12 +20,12 @@ class Located(NamedTuple):
     span: Span
 
     @property
-    def key(self) -> Key:
+    def key(self) -> Identity:
         return self.entry.path, self.span.name, self.span.fingerprint
 
 
 class Arrival(NamedTuple):
-    key: Key
+    key: Identity
     located: Located
     earlier: list[Located]
     """What it was before, if anything: in a merge, on each parent."""
@@ -33,14 +33,14 @@ class Arrival(NamedTuple):
 
 class Difference(NamedTuple):
     arrived: list[Arrival]
-    ignore_reasons: dict[Key, str | None]
+    ignore_reasons: dict[Identity, str | None]
     """Now, for each span that has an ignore comment or had one."""
 
 
 def difference(blobs: Blobs, changes: Iterable[Change]) -> Difference:
     gone: list[Located] = []
     arrived: list[Located] = []
-    reasons: dict[Key, str | None] = {}
+    reasons: dict[Identity, str | None] = {}
     for change in changes:
         path, after = change.after.path, blobs.by_identity(change.after)
         parents = [(entry, blobs.by_identity(entry)) for entry in dict.fromkeys(change.before)]
@@ -99,14 +99,14 @@ def _ancestors(gone: list[Located], arrived: list[Located]) -> Iterator[tuple[Lo
         for number, old in unmatched_gone.items():
             groups[same(old)][number] = old_lines[number]
         for index, new in list(unmatched.items()) if groups else ():
-            rivals, lines = groups[same(new)], new_lines[index]
+            candidates, lines = groups[same(new)], new_lines[index]
             similarity = {
-                number: len(lines & rivals[number]) / len(lines | rivals[number])
-                for number, _ in zip(rivals, range(_MOST_RIVALS), strict=False)
+                number: len(lines & candidates[number]) / len(lines | candidates[number])
+                for number, _ in zip(candidates, range(_MOST_CANDIDATES), strict=False)
             }
             best = max(similarity, key=similarity.__getitem__, default=None)
             if best is not None and similarity[best] >= least_similarity:
-                del rivals[best]
+                del candidates[best]
                 yield unmatched.pop(index), unmatched_gone.pop(best)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from provenance.git.blobs import Blobs
-from provenance.git.lineage import Key, difference
+from provenance.git.lineage import Identity, difference
 from provenance.git.repository import Change
 from provenance.git.sightings import Sighting
 from provenance.source.names import OUT_OF_TIME, is_other_language, may_be_python
@@ -26,7 +26,7 @@ class Memory:
     units: list[Unit] = field(default_factory=list)
     seen: set[tuple[str, str]] = field(default_factory=set)
     """Pairs of watermarks and fingerprint."""
-    lineages: dict[Key, int] = field(default_factory=dict)
+    lineages: dict[Identity, int] = field(default_factory=dict)
     ignore_reasons: dict[int, str] = field(default_factory=dict)
     """From each function's comment when it was last seen."""
     ignored_in_base: set[int] = field(default_factory=set)
@@ -109,5 +109,5 @@ class Novelty:
             self.memory.watermarks[path] = self._watermarks_of(path)
         return self.memory.watermarks[path]
 
-    def _lineage(self, key: Key) -> int:
+    def _lineage(self, key: Identity) -> int:
         return self.memory.lineages.setdefault(key, len(self.memory.lineages))

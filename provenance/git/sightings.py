@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from provenance.cache import Cache, address
 from provenance.flow import chunks
 from provenance.git.blobs import Blobs
-from provenance.git.lineage import Key
+from provenance.git.lineage import Identity
 from provenance.git.repository import Entry
 from provenance.identity import code_digest
 from provenance.source.names import may_be_python, suffix
@@ -30,7 +30,7 @@ class Sighting(NamedTuple):
         return Place(self.path, *self.position)
 
     @property
-    def key(self) -> Key:
+    def key(self) -> Identity:
         return self.path, self.place.name, self.fingerprint
 
 

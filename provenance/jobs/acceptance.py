@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from provenance.baseline import Entry, from_baseline
+from provenance.baseline import BaselineEntry, from_baseline
 from provenance.findings import Report
 from provenance.git.history import Range
 from provenance.git.repository import Repository
@@ -14,7 +14,9 @@ from provenance.jobs.scan import scan
 from provenance.source.units import Unit
 
 
-def accept_flags(paths: Sequence[str], history: bool, job: Job, file: Path) -> dict[str, Entry]:
+def accept_flags(
+    paths: Sequence[str], history: bool, job: Job, file: Path
+) -> dict[str, BaselineEntry]:
     """The job's baseline, less what is stale, and with all that is flagged now."""
     entries = dict(job.baseline)
 
@@ -29,7 +31,7 @@ def accept_flags(paths: Sequence[str], history: bool, job: Job, file: Path) -> d
             for fingerprint, place in new.items():
                 path = from_baseline(top / place.path, file)
                 entries.setdefault(
-                    fingerprint, Entry(fingerprint, path, place.name, history=is_past)
+                    fingerprint, BaselineEntry(fingerprint, path, place.name, history=is_past)
                 )
         for fingerprint in entries.keys() & report.loose_fingerprints.keys():
             loose = report.loose_fingerprints[fingerprint]

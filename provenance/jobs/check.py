@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from provenance.baseline import Entry
+from provenance.baseline import BaselineEntry
 from provenance.config.settings import Settings
 from provenance.findings import Report, Skipped
 from provenance.jobs.examination import examine
@@ -53,7 +53,7 @@ def check_spans(spans: Iterable[tuple[str, Span]], job: Job) -> Report:
     return replace(report, skipped=[Skipped(path, NO_CONFIG) for path in orphans])
 
 
-def _stale_entries(files: Files, report: Report, job: Job) -> list[Entry]:
+def _stale_entries(files: Files, report: Report, job: Job) -> list[BaselineEntry]:
     """Those whose code was looked for where it was, and then everywhere, and is gone."""
     seen = {*report.loose_fingerprints, *report.loose_fingerprints.values()}
     missing = [

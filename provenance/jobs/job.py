@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from provenance.baseline import Entry
+from provenance.baseline import BaselineEntry
 from provenance.cache import Cache
 from provenance.config.folders import cache_folder
 from provenance.config.lookup import Configs
@@ -27,7 +27,7 @@ class Job:
     """Otherwise only flags are shown, and the rest need no more than a verdict."""
     honours_ignores: bool = True
     use_cache: bool = True
-    baseline: Mapping[str, Entry] = field(default_factory=dict)
+    baseline: Mapping[str, BaselineEntry] = field(default_factory=dict)
     baseline_folder: Path = Path()
     """Where the paths in the baseline start."""
     reading_seconds: float | None = None

@@ -4,7 +4,7 @@ import bisect
 import functools
 from collections.abc import Iterator
 
-from provenance import baseline
+from provenance.baseline import BaselineEntry
 from provenance.findings import Ignored, Origin, Past, Skipped
 from provenance.git.history import History
 from provenance.git.repository import Entry
@@ -57,7 +57,7 @@ class Walk:
         index = bisect.bisect_left(spans, here, key=lambda span: (span.cell or 0, span.start_line))
         return spans[index]
 
-    def shows_to_be_gone(self, entry: baseline.Entry) -> bool:
+    def shows_to_be_gone(self, entry: BaselineEntry) -> bool:
         """Whether its code was looked for, and not found."""
         history, scope = self.history, self.changes.scope
         is_whole = not (history.bases or history.named_base or history.shallow_boundary)

@@ -78,12 +78,12 @@ def _likeliest(
     logits: torch.Tensor, actual: torch.Tensor, count: int
 ) -> tuple[torch.Tensor, torch.Tensor]:
     own = logits.gather(1, actual)
-    top, rivals = top_k(logits.scatter_(1, actual, -torch.inf), count - 1)
+    top, others = top_k(logits.scatter_(1, actual, -torch.inf), count - 1)
     highest = torch.maximum(own, top[:, :1])
     # On some processors exp2 is four times as fast as exp.
     bits = torch.add(-highest * _LOG2_E, logits, alpha=_LOG2_E, out=logits)
     total = bits.exp2_().sum(1, keepdim=True) + (own - highest).exp()
-    return rivals, torch.cat([own, top], dim=1) - highest - total.log()
+    return others, torch.cat([own, top], dim=1) - highest - total.log()
 
 
 def top_k(logits: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:

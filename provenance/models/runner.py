@@ -163,7 +163,7 @@ class _Copy:
         hidden, slots = self._packed(rows, is_alone) if self.is_packed else self._padded(rows)
         actual = np.concatenate([window.ids[-window.scored :] for window in batch])
         scored = [row[-window.scored :] for row, window in zip(slots, batch, strict=True)]
-        rivals, log_probabilities = self.output.candidates(
+        others, log_probabilities = self.output.candidates(
             hidden[torch.from_numpy(np.concatenate(scored)).to(device)],
             torch.from_numpy(actual).to(device).clamp(max=last),
             candidates,
@@ -175,7 +175,7 @@ class _Copy:
                 "if that does not help, its weights are damaged."
             )
         cuts = np.cumsum([window.scored for window in batch])[:-1]
-        ids = np.split(np.column_stack([actual, rivals.cpu().numpy()]), cuts)
+        ids = np.split(np.column_stack([actual, others.cpu().numpy()]), cuts)
         return list(zip(batch, map(Prediction, ids, np.split(logs, cuts)), strict=True))
 
     def _packed(self, rows: list[list[int]], is_alone: bool) -> tuple[torch.Tensor, list[Ids]]:

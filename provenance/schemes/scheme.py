@@ -96,8 +96,8 @@ class Scheme(ABC):
         self.sampling = parameters.sampling
         self.width = self.preset.context_width
         # Towards 1, since the scorer lacks the prompt and may be a smaller model.
-        trust = 0.8 if parameters.is_own_scorer else 0.5
-        self.temperature = trust * self.sampling.temperature + 1 - trust
+        weight = 0.8 if parameters.is_own_scorer else 0.5
+        self.temperature = weight * self.sampling.temperature + 1 - weight
 
     def independence_groups(self, contexts: Ids, tokens: Ids) -> Ids:
         """[positions]: labels that are equal where positions share keyed values, or UNMARKED."""

@@ -1,4 +1,4 @@
-"""The each in which an assistant may have written an excerpt. Each gives other tokens."""
+"""The ways in which an assistant may have written an excerpt. Each gives other tokens."""
 
 import json
 import re
