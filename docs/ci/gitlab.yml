@@ -2,6 +2,9 @@ provenance:
   image: python:3.12
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  environment: # The key is scoped to this one, so other jobs do not get it.
+    name: provenance
+    action: verify
   variables:
     GIT_DEPTH: "0"
     HF_HOME: $CI_PROJECT_DIR/.cache/huggingface
