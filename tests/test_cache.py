@@ -1,8 +1,8 @@
 import os
+import signal
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import closing
 from dataclasses import replace
 
@@ -20,6 +20,18 @@ WITHOUT_TORCH = (
     "import sys; sys.modules['torch'] = sys.modules['transformers'] = None; "
     "from provenance.cli.main import main; sys.exit(main())"
 )
+KILLED_AFTER_A_BATCH = """
+import signal
+from provenance.cli.main import main
+from provenance.models.runner import ModelRunner
+
+def predict(runner, texts, *rest, real=ModelRunner.predict):
+    yield next(filter(None, real(runner, texts[:40], *rest)))
+    signal.raise_signal(signal.SIGKILL)
+
+ModelRunner.predict = predict
+main()
+"""
 
 
 def database():
@@ -130,10 +142,8 @@ def test_a_killed_scan_goes_on_where_it_stopped(repo, report, tiny_model, monkey
 
     write_profile(".", scorer=str(tiny_model), context_tokens=0)
     repo.commit({"a.py": many_functions(100)})
-    with subprocess.Popen(["provenance", "scan"]) as scan:
-        while rows() < 2 and scan.poll() is None:
-            time.sleep(0.01)
-        scan.kill()
+    killed = run(sys.executable, "-P", "-c", KILLED_AFTER_A_BATCH, "scan")
+    assert killed.returncode == -signal.SIGKILL
     done = rows("bulk") - 1  # One is the list of the file's functions.
     assert 0 < done < 100
 
