@@ -27,9 +27,8 @@ def main() -> None:
         "Scoring everything",
         "Model, Vocabulary, dtype, Baseline, Limit, Ours, To the baseline, To the limit",
         ["throughput"],
-        ["throughput", "--model=0.5B", "--functions=100"],
-        ["throughput", "--dtype=bfloat16"],
-        ["throughput", "--dtype=bfloat16", "--model=0.5B", "--functions=100"],
+        ["throughput", "--context-tokens=96", "--functions=60"],
+        ["throughput", "--model=0.5B", "--functions=40"],
     )
     table(
         "Histories",
@@ -43,13 +42,11 @@ def main() -> None:
         "Commands",
         "Project, Command, Cold, Again, New temperature, New key",
         ["commands", small],
-        ["commands", large, "--only", "explain", "check"],
     )
     table(
         "The hook and the editor",
         "Case, Median, Worst",
         ["latency"],
-        ["latency", "--generator=vllm", "--only", "hook", "editor"],
     )
     table("Schemes", "Preset, Tokens a second, Share of the model's time", ["schemes"])
 

@@ -78,3 +78,16 @@ def test_the_gitlab_recipe_cannot_be_silenced(pull_request):
     assert result.returncode == 1, result.stderr
     assert "newly ignored restock_report" in result.stdout
     assert "apply_discount" in Path("ci/provenance.html").read_text()
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    pages, links = [*DOCS.parent.glob("*.md"), *DOCS.glob("*.md")], 0
+    for page in pages:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target, links = page.parent / path if path else page, links + 1
+            assert target.exists(), (page.name, path)
+            if anchor:
+                titles = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
+                anchors = [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in titles]
+                assert anchor in anchors, (page.name, path, anchor)
+    assert links > len(pages)
