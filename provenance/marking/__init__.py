@@ -1,0 +1,1 @@
+"""Writing the mark, here and on servers. It needs only torch and the standard library."""
