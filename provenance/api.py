@@ -5,12 +5,14 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from provenance.analysis.analyser import LocalAnalyser
 from provenance.analysis.local_scorer import LocalScorers
 from provenance.analysis.setup import Setup
+from provenance.config.keys import find_key, parse_key
 from provenance.config.lookup import Configs
+from provenance.config.marks import mark_of
 from provenance.errors import ProvenanceError, UnusableSourceError
 from provenance.findings import Finding, Pool, Report, Verdict
 from provenance.git.history import Range
@@ -21,7 +23,20 @@ from provenance.jobs.scan import scan
 from provenance.reports.as_json import report_object
 from provenance.source.files import text_spans
 
-__all__ = ["Detector", "Finding", "Pool", "ProvenanceError", "Report", "Verdict", "as_json", "load"]
+if TYPE_CHECKING:
+    from provenance.marking.processor import MarkProcessor
+
+__all__ = [
+    "Detector",
+    "Finding",
+    "Pool",
+    "ProvenanceError",
+    "Report",
+    "Verdict",
+    "as_json",
+    "load",
+    "logits_processor",
+]
 
 AnyPath = str | os.PathLike[str]
 
@@ -70,6 +85,17 @@ def load(
     )
     analyser(configs.required())
     return Detector(Job(configs, analyser, may_screen=not exhaustive, use_cache=use_cache))
+
+
+def logits_processor(tokenizer: Any, config: AnyPath | None = None) -> "MarkProcessor":
+    """For `generate` of transformers. It writes the first profile's mark."""
+    settings = Configs(Path(config) if config else None).required()
+    profile = settings.profile(None)
+    mark = mark_of(profile, parse_key(find_key(profile, settings), profile, "the key"))
+
+    from provenance.marking.processor import MarkProcessor
+
+    return MarkProcessor(functools.partial(mark.rule, tokenizer))
 
 
 def as_json(report: Report, *, show_all: bool = False) -> dict[str, Any]:

@@ -20,6 +20,9 @@ from provenance.schemes.presets import PRESETS
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 KEY = DEMO_KEY
+LETTERS_KEY = "000102030405060708090a0b0c0d0e0f"
+SAMPLES = Path(__file__).parent / "samples"
+TOKEN_PRESETS = [name for name, preset in PRESETS.items() if preset.is_keyed_on_tokens]
 
 
 def scheme(generator, key=KEY, **settings):
@@ -30,6 +33,8 @@ def scheme(generator, key=KEY, **settings):
 
 
 def seeded_key(generator, chance):
+    if PRESETS[generator].key_format == "128 bits":
+        return chance.randbytes(16).hex()
     count = 30 if PRESETS[generator].key_format == "numbers" else 1
     return ",".join(str(chance.getrandbits(50)) for _ in range(count))
 
@@ -80,9 +85,9 @@ def faint_functions(count, seed=0):
 MARKED = function("apply_discount", comments(8, seed=1))
 """So strongly that the tokenizer alone finds it."""
 OTHER_MARKED = function("restock_report", comments(8, seed=2))
-GENERATED = _shipped("marked_receipt")
+GENERATED = (SAMPLES / "kgw_receipt.txt").read_text()
 """`format_receipt`, as a real model wrote it under KEY at temperature 0.5."""
-RESTOCK = _shipped("marked_restock")
+RESTOCK = (SAMPLES / "kgw_restock.txt").read_text()
 UNMARKED = _shipped("tax")
 OTHER_UNMARKED = _shipped("stock")
 

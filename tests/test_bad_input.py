@@ -36,7 +36,7 @@ def test_no_profile(cli):
     ("settings", "phrase"),
     [
         ({"temprature": 1}, "Did you mean 'temperature'?"),
-        ({"generator": "kwg"}, "one of kgw"),
+        ({"generator": "kwg"}, "one of letters, kgw"),
         ({"gamma": 1.5}, "'gamma' must be"),
         ({"delta": True}, "'delta' must be"),
         ({"temperature": "0.7"}, "'temperature' must be"),

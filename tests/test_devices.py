@@ -7,7 +7,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from support import GENERATED, MARKED, UNMARKED, scheme, seeded_key, write, write_profile
+from support import (
+    GENERATED,
+    MARKED,
+    TOKEN_PRESETS,
+    UNMARKED,
+    scheme,
+    seeded_key,
+    write,
+    write_profile,
+)
 
 from provenance.models.runner import ModelRunner, arrays_on
 from provenance.models.tokenizer import load_tokenizer
@@ -21,7 +30,7 @@ from provenance.scoring.vocabulary import Vocabulary
 from provenance.source.files import text_spans
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
-STREAMS = [(name, rng) for name, preset in PRESETS.items() for rng in preset.streams or ["cpu"]]
+STREAMS = [(name, rng) for name in TOKEN_PRESETS for rng in PRESETS[name].streams or ["cpu"]]
 
 
 def keyed(generator, rng="cpu"):

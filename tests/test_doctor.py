@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
-from support import GENERATED, KEY, MARKED, MODEL, run, scheme, write, write_profile
+from support import GENERATED, KEY, LETTERS_KEY, MARKED, MODEL, run, scheme, write, write_profile
 
 from provenance.models.files import find_model
 from provenance.models.tokenizer import load_tokenizer
@@ -29,7 +29,7 @@ def assistant_writes(marked, count=250, seed=0, temperature=1.0):
     for _ in range(count):
         logits = np.full(1500, -50, dtype=np.float32)
         logits[chance.choice(words, 12, replace=False)] = [2.0] + [0.0] * 11
-        logits /= np.float32(temperature)
+        logits /= np.float32(temperature or 0.01)
         logits = (
             marked.next_token_logits(np.array(ids[-marked.width :]), logits) if marked else logits
         )
@@ -144,7 +144,7 @@ def test_an_endpoint_is_asked_three_ways_at_the_clients_temperature(doctor, cli,
     with assistant(scheme("vllm", temperature=1), token="secret") as (url, requests):
         assert "PROVENANCE_ENDPOINT_TOKEN" in cli("doctor", "--endpoint", url).stderr
         monkeypatch.setenv("PROVENANCE_ENDPOINT_TOKEN", "secret")
-        found = doctor("--endpoint", url)
+        found = doctor("--endpoint", url, "--temperature=0.9")
     assert all(found[way].startswith("ok: the mark") for way in ("chat", "tool call", "completion"))
     assert {(body["model"], body["temperature"]) for body in requests} == {("served", 0.9)}
     assert KEY not in json.dumps(requests)
@@ -159,6 +159,30 @@ def test_a_cold_client_is_told_what_would_work(doctor):
     assert found["tool call"] == (
         "failed: not tested, as the server answered 400 Bad Request: requires --tool-call-parser"
     )
+
+
+def test_an_endpoint_is_asked_at_0_by_default_and_the_missed_clients_are_named(doctor):
+    write_profile(".", generator="vllm", temperature=0.9)
+    with assistant(scheme("vllm", temperature=1)) as (url, requests):
+        found = doctor("--endpoint", url)
+    assert requests[0]["temperature"] == 0
+    missed = {
+        "chat": "Aider",
+        "tool call": "Roo Code and Copilot",
+        "completion": "Continue and Tabby",
+    }
+    for way, clients in missed.items():
+        assert found[way].startswith("failed: the temperature (0) is too low")
+        assert f"Code from {clients} will be missed. Switch to `letters`" in found[way]
+
+
+def test_a_server_without_the_plug_in_fails(doctor, monkeypatch):
+    monkeypatch.setenv("PROVENANCE_KEY", LETTERS_KEY)
+    write_profile(".", generator="letters")
+    with assistant(None) as (url, _):
+        found = doctor("--endpoint", url)
+    assert found["chat"].startswith("failed: no mark is found")
+    assert found["tool call"].endswith("Qwen Code and Zed will be missed.")
 
 
 def test_an_endpoint_that_gives_nothing_is_an_error(cli, profile):
@@ -185,7 +209,7 @@ def test_a_reasoning_model_gets_more_tokens_and_its_key_is_not_blamed(
 
     write_profile(".", generator="vllm", temperature=0.9)
     with assistant(scheme("vllm", temperature=1), change=think) as (url, _):
-        found = doctor("--endpoint", url)
+        found = doctor("--endpoint", url, "--temperature=0.9")
     assert [found[way].startswith(expected) for way in ("chat", "tool call")] == [True, True]
 
 
@@ -196,7 +220,9 @@ def test_one_reply_without_a_tool_call_leaves_the_others(doctor):
 
     write_profile(".", generator="vllm", temperature=0.9)
     with assistant(scheme("vllm", temperature=1), change=decline) as (url, _):
-        assert doctor("--endpoint", url)["tool call"].startswith("ok: the mark")
+        assert doctor("--endpoint", url, "--temperature=0.9")["tool call"].startswith(
+            "ok: the mark"
+        )
 
 
 def test_a_profile_that_can_never_be_detected_fails_without_a_sample(doctor):

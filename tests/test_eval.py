@@ -9,9 +9,11 @@ import pytest
 from scipy import stats
 from support import GENERATED, KEY, MODEL, comments, function, scheme, write, write_profile
 
+from provenance.analysis.watermark import Watermark
+from provenance.config.settings import Profile
 from provenance.evaluation import metrics
 from provenance.evaluation.asking import ask
-from provenance.evaluation.detectors import all_scores
+from provenance.evaluation.detectors import Detectors
 from provenance.evaluation.edits import EDITS
 from provenance.evaluation.tasks import read_tasks
 from provenance.evaluation.trials import WITH_PROMPT, Trials
@@ -104,7 +106,8 @@ def test_published_detectors_follow_their_formulas(model_files):
     )  # There the model tosses a coin. Elsewhere it is sure.
     logs = np.where(is_open[:, None], np.log([0.5, 0.5]), [0, -50]).astype(np.float32)
     view = Prediction(np.column_stack([tokens, tokens + 1]), logs)
-    scores = all_scores(keyed, trial, view, view, Vocabulary(tokenizer))
+    watermark = Watermark(Profile("kgw", MODEL, scorer="none"), KEY)
+    scores = Detectors(watermark, Vocabulary(tokenizer)).scores(trial, view, view)
 
     def z_score(colours):
         return (colours.sum() - len(colours) / 2) / math.sqrt(len(colours) / 4)

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from support import write, write_profile
+from support import LETTERS_KEY, write, write_profile
 
 from provenance.schemes.presets import PRESETS
 
@@ -12,7 +12,10 @@ def test_what_is_generated_is_detected_under_that_key_alone(
 ):
     if PRESETS[generator].key_format == "numbers":
         monkeypatch.setenv("PROVENANCE_KEY", ",".join(map(str, range(1, 31))))
+    if generator == "letters":
+        monkeypatch.setenv("PROVENANCE_KEY", LETTERS_KEY)
     settings = {"generator": generator, "model": str(tiny_model), "temperature": 1, "rng": "cuda"}
+    settings |= {"margin": 4} if generator == "letters" else {}  # This model writes no comments.
     write_profile(".", **settings)
     words = ("generate", "--complete", "x =", "--max-tokens=200", "--seed=1", "--format=json")
     written = json.loads(cli(*words).stdout)
@@ -21,7 +24,7 @@ def test_what_is_generated_is_detected_under_that_key_alone(
     for scorer in (str(tiny_model), "none"):
         write_profile(".", **settings, scorer=scorer)
         assert report("check", "a.py")["summary"]["watermarked"] == 1
-    monkeypatch.setenv("PROVENANCE_KEY", "987654321")
+    monkeypatch.setenv("PROVENANCE_KEY", "98" * 16 if generator == "letters" else "987654321")
     assert report("check", "a.py")["summary"]["watermarked"] == 0
 
 

@@ -2,6 +2,7 @@ import io
 import json
 import os
 import pty
+import re
 import shlex
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ from support import KEY, MARKED, MODEL, write
 from provenance.config.keys import key_file, stored_key
 from provenance.config.lookup import load_settings
 from provenance.config.settings import Profile
+from provenance.marking.mark import read_mark
 from provenance.schemes.presets import PRESETS
 
 MODELS = ("--model", MODEL, "--scorer", "none")
@@ -44,11 +46,32 @@ def test_after_init_check_finds_the_mark(cli):
     assert cli("check").returncode == 1
 
 
+def test_with_no_options_it_sets_up_letters_and_prints_the_servers_commands(cli, monkeypatch):
+    printed = cli("init").stdout
+    assert profiles() == (Profile("letters", scorer=MODEL),)
+    install, *starts = (
+        shlex.split(line) for line in printed.splitlines() if re.match(r"  [^#]", line)
+    )
+    assert install[:3] == ["pip", "install", "--no-deps"]
+    assert Path(install[3], "pyproject.toml").exists()
+    [(variable, path)] = {tuple(start[0].split("=")) for start in starts}
+    monkeypatch.setenv(variable, path)
+    assert (len(starts), read_mark().key) == (3, stored_key("assistant"))
+    assert Path(path).stat().st_mode & 0o077 == 0
+    assert stored_key("assistant") not in printed
+
+    write("provenance.toml", Path("provenance.toml").read_text() + "margin = 0.25\n")
+    assert cli("init").returncode == 0
+    assert (read_mark().key, read_mark().settings["margin"]) == (stored_key("assistant"), 0.25)
+
+
 def test_it_asks_in_a_terminal_and_a_new_key_is_the_default():
     ours, theirs = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    with subprocess.Popen(["provenance", "init"], start_new_session=True, **streams) as process:
-        answers = {"Generator": "vllm", "by Hugging": MODEL, "scorer": "none", "new one": ""}
+    with subprocess.Popen(
+        ["provenance", "init", "--generator=vllm"], start_new_session=True, **streams
+    ) as process:
+        answers = {"by Hugging": MODEL, "scorer": "none", "new one": ""}
         for question, answer in answers.items():
             shown = b""
             while question.encode() not in shown:
@@ -135,7 +158,8 @@ def test_no_key_or_profile_is_ever_replaced(cli):
 @pytest.mark.parametrize(
     ("words", "phrase"),
     [
-        (MODELS, "pass --generator"),
+        (("--generator", "vllm"), "pass --model"),
+        (("--key-stdin",), "32 hexadecimal digits"),
         (("--generator", "vllm", *MODELS), "--key-stdin"),
         (("--generator", "vlm", *MODELS, "--new-key"), "must be one of"),
         (("--generator", "tgi", *MODELS, "--new-key"), "fixed"),

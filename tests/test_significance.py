@@ -7,15 +7,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import stats
-from support import predicted, scheme, seeded_key
+from support import MODEL, predicted, seeded_key
 
+from provenance.analysis.watermark import Watermark
+from provenance.config.settings import Profile
 from provenance.models.runner import load_runner
 from provenance.models.tokenizer import load_tokenizer
+from provenance.schemes.arrays import HOST
 from provenance.schemes.presets import PRESETS
 from provenance.schemes.tails import binomial_tail, gamma_tails
-from provenance.scoring.mixture import MixtureTest
+from provenance.scoring.interfaces import ALONE
 from provenance.scoring.passage import tokenise, with_context
 from provenance.scoring.plain import plain_test
+from provenance.scoring.registry import TESTS
 from provenance.scoring.significance import significance
 from provenance.scoring.vocabulary import Vocabulary
 from provenance.source.files import text_spans
@@ -85,9 +89,15 @@ def vocabulary(model_files):
     return Vocabulary(load_tokenizer(model_files))
 
 
-def p_value(keyed, members, vocabulary):
-    [outcome] = MixtureTest(keyed, vocabulary).run([members])
-    return outcome.p_value
+def random_watermark(generator, chance):
+    profile = Profile(generator, MODEL, scorer="none", rng="cpu")
+    return Watermark(profile, seeded_key(generator, chance))
+
+
+def p_values_of(watermark, subjects, vocabulary):
+    [parameters] = watermark.parameters
+    test = TESTS[parameters.preset.test](watermark.key, parameters, vocabulary, ALONE)
+    return [evidence.p_value for evidence in test.run(subjects, HOST, False)]
 
 
 @pytest.mark.parametrize("generator", PRESETS)
@@ -109,26 +119,24 @@ def test_p_values_are_close_to_uniform_under_every_scheme(
 
     Bounds are about three deviations wide. Functions share idioms, so each key gets only three.
     """
-    chance, p_values = random.Random(generator), []
+    chance, modelled, guessed, plain = random.Random(generator), [], [], []
     for _ in range(keys):
-        keyed = scheme(generator, seeded_key(generator, chance))
-        for member in chance.sample(samples, 3):
-            modelled, guessed = (
-                p_value(keyed, [it], vocabulary)
-                for it in (member, replace(member, prediction=None))
-            )
-            p_values.append((modelled, guessed, plain_test(keyed, member).p_value))
+        watermark, members = random_watermark(generator, chance), chance.sample(samples, 3)
+        modelled += p_values_of(watermark, [[it] for it in members], vocabulary)
+        bare = [[replace(it, prediction=None)] for it in members]
+        guessed += p_values_of(watermark, bare, vocabulary)
+        plain += (plain_test(keyed, it).p_value for keyed in watermark.schemes for it in members)
     for level, (least, most) in bounds.items():
-        modelled, guessed, plain = (np.array(p_values) <= level).mean(axis=0)
-        assert least <= min(modelled, guessed), level
-        assert max(modelled, guessed, plain) <= most, level
+        for ours in (modelled, guessed):
+            assert least <= np.mean(np.array(ours) <= level) <= most, level
+        assert np.sum(np.array(plain) <= level) <= most * len(plain), level
 
 
-@pytest.mark.parametrize("generator", ["kgw", "unigram", "vllm"])
+@pytest.mark.parametrize("generator", ["letters", "kgw", "unigram", "vllm"])
 def test_a_pool_of_copies_is_no_more_alarming_than_chance(generator, samples, vocabulary):
     chance = random.Random(0)
-    schemes = (scheme(generator, seeded_key(generator, chance)) for _ in range(40))
-    p_values = [p_value(keyed, [chance.choice(samples)] * 8, vocabulary) for keyed in schemes]
+    watermarks = (random_watermark(generator, chance) for _ in range(40))
+    p_values = [p_values_of(it, [[chance.choice(samples)] * 8], vocabulary)[0] for it in watermarks]
     assert stats.kstest(p_values, "uniform").pvalue > 0.001
 
 

@@ -16,7 +16,9 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import KEY, MODEL, UNMARKED, GitRepository, run, write, write_profile
+from support import MODEL, UNMARKED, GitRepository, run, write, write_profile
+
+from provenance.config.keys import LONG_DEMO_KEY
 
 pytestmark = pytest.mark.slow
 VSIX = Path(__file__).parents[1] / "vscode-extension" / "provenance.vsix"
@@ -107,12 +109,12 @@ def paste_over_all(page, text):
 def test_a_pasted_function_is_flagged_until_it_is_replaced(daemon, monkeypatch):
     monkeypatch.delenv("PROVENANCE_KEY")
     repo = GitRepository("shop")
-    write_profile("shop", scorer=MODEL, temperature=0.5)
+    write_profile("shop", generator="letters", scorer=MODEL)
     repo.commit({"orders.py": UNMARKED})
     with vs_code("shop") as (page, expect):
         open_file(page, "orders.py")
         page.get_by_role("button", name="Set Key").click()
-        page.locator(".quick-input-box input[type=password]").fill(str(KEY))
+        page.locator(".quick-input-box input[type=password]").fill(LONG_DEMO_KEY)
         page.keyboard.press("Enter")
 
         squiggles = page.locator(".squiggly-info")

@@ -58,7 +58,9 @@ class Setup:
 
     def without_scorers(self) -> Self:
         """A calibration stays: it is mostly the key's, and can only make a test stricter."""
-        profiles = (replace(it, scorer=NO_SCORER) for it in self.settings.profiles)
+        profiles = (
+            replace(it, model=it.tokenizer_name, scorer=NO_SCORER) for it in self.settings.profiles
+        )
         return self.with_profiles(profiles, self.keys)
 
     @property
@@ -108,5 +110,5 @@ def _less_outdated_calibration(profile: Profile, key: str) -> Profile:
 def model_folders(profile: Profile, download: bool = False) -> dict[str, str]:
     scorer = profile.scorer_name
     found = [find_model(scorer, weights=True, download=download)] if scorer else []
-    found.append(find_model(profile.model, weights=False))
+    found.append(find_model(profile.tokenizer_name, weights=False))
     return {files.name: str(files.folder) for files in found}

@@ -1,6 +1,7 @@
 """A profile and its key, resolved against the model's files."""
 
 import hashlib
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from tokenizers import Tokenizer
 
 from provenance.analysis.setup import Setup, model_folders
 from provenance.config.keys import parse_key
+from provenance.config.marks import mark_of
 from provenance.config.model_defaults import with_model_defaults
 from provenance.config.settings import Profile
 from provenance.errors import ProvenanceError
@@ -16,7 +18,7 @@ from provenance.models.tokenizer import load_tokenizer, require_same_ids
 from provenance.schemes.build import build_scheme
 from provenance.schemes.presets import CUDA_THREADS
 from provenance.schemes.sampling import Sampling
-from provenance.schemes.scheme import Parameters, Scheme
+from provenance.schemes.scheme import Marking, Parameters, Scheme
 from provenance.schemes.streams import CpuStream, CudaStream, Stream
 
 
@@ -24,7 +26,7 @@ class Watermark:
     def __init__(self, profile: Profile, key: str, folders: dict[str, str] | None = None) -> None:
         folders = folders or model_folders(profile)
         files = {name: ModelFiles(name, Path(folder)) for name, folder in folders.items()}
-        self.files = files[profile.model]
+        self.files = files[profile.tokenizer_name]
         self.scorer_files = files[profile.scorer_name] if profile.scorer_name else None
         self.profile = with_model_defaults(profile, self.files.read_json("generation_config.json"))
         self.key = parse_key(key, self.profile, "the key")
@@ -49,13 +51,22 @@ class Watermark:
     def parameters(self) -> list[Parameters]:
         """For each random stream that the assistant may have used."""
         preset = self.profile.effective_preset
-        sampling = Sampling(**self.profile.given("temperature", "top_k", "top_p"))
+        given = self.profile.given("temperature", "top_k", "top_p")
+        sampling = replace(Sampling(preset.usual_temperature), **given)
         size, is_own = self.vocabulary_size, self.scorer_files == self.files
         return [Parameters(preset, sampling, size, stream, is_own) for stream in self._streams()]
 
     @cached_property
     def schemes(self) -> list[Scheme]:
-        return [build_scheme(self.key, parameters) for parameters in self.parameters]
+        has_any = self.profile.preset.is_keyed_on_tokens
+        return [build_scheme(self.key, parameters) for parameters in self.parameters if has_any]
+
+    @cached_property
+    def marking(self) -> Marking:
+        sampling = self.parameters[0].sampling
+        if self.schemes:
+            return Marking(sampling, scheme=self.schemes[0])
+        return Marking(sampling, mark=mark_of(self.profile, self.key))
 
     def _streams(self) -> list[Stream]:
         profile = self.profile
@@ -71,7 +82,8 @@ class Watermark:
     def vocabulary_size(self) -> int:
         if self.profile.vocabulary_size:
             return self.profile.vocabulary_size
-        if self.profile.preset.vocabulary_from_tokenizer:
+        preset = self.profile.preset
+        if preset.vocabulary_from_tokenizer or not preset.is_keyed_on_tokens:
             return self.tokenizer.get_vocab_size()
         size = self.files.text_config().get("vocab_size")
         if not isinstance(size, int):

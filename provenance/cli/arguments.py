@@ -174,9 +174,9 @@ def new_parser() -> argparse.ArgumentParser:
     demo.set_defaults(**_NO_REPORT_OPTIONS, output=None, exit_zero=True)
 
     init = command("init", "write a profile for your assistant, and store its key")
-    init.add_argument("--generator", help="vllm, sglang, transformers, tgi, ...")
+    init.add_argument("--generator", help="letters (the default), vllm, sglang, kgw, ...")
     init.add_argument("--model", help="the assistant's, by Hugging Face name or folder")
-    init.add_argument("--scorer", metavar="MODEL", help="a smaller model of its family, or none")
+    init.add_argument("--scorer", metavar="MODEL", help="the model that weighs tokens, or none")
     init.add_argument("--name", help="the profile's (default: assistant)")
     init.add_argument("--temperature", type=float, help="the one that your clients use")
     init.add_argument("--rng", choices=("cpu", "cuda"), help="where the assistant runs")
@@ -186,13 +186,15 @@ def new_parser() -> argparse.ArgumentParser:
     init.add_argument("--config", type=Path, metavar="FILE", help="add the profile to FILE")
     init.add_argument("--no-download", action="store_true", help="neither fetch nor check models")
     keys = init.add_mutually_exclusive_group()
-    keys.add_argument("--new-key", action="store_true", help="make one, and print the server flags")
+    keys.add_argument(
+        "--new-key", action="store_true", help="make one, and print the server's commands"
+    )
     keys.add_argument("--key-stdin", action="store_true", help="read the key from standard input")
 
     doctor = command("doctor", "check the set-up, and prove that it finds your assistant's mark")
     doctor.add_argument("samples", nargs="*", metavar="SAMPLE", help="what the assistant wrote")
     doctor.add_argument("--endpoint", metavar="URL", help="ask your OpenAI-compatible server")
-    doctor.add_argument("--temperature", type=float, help="your clients' (default: the profile's)")
+    doctor.add_argument("--temperature", type=float, help="to ask the endpoint at (default: 0)")
     add_scoring_options(doctor)
     _add_format(doctor)
 

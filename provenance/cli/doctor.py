@@ -35,7 +35,7 @@ def _checks(arguments: Namespace) -> Iterator[Check]:
     setup = Setup.find(settings, arguments.device, download=True, use_cache=False)
     watermarks = list(zip(watermarks_of(setup), setup.keys, strict=True))
     first = watermarks[0][0].profile
-    endpoint = Endpoint(arguments.endpoint, first.model) if arguments.endpoint else None
+    endpoint = Endpoint(arguments.endpoint, first.writer_name) if arguments.endpoint else None
 
     for watermark, _ in watermarks:
         yield checks.check_model(watermark)
@@ -51,7 +51,7 @@ def _checks(arguments: Namespace) -> Iterator[Check]:
     if text is not None:
         yield samples.of_text("samples", text)
     if endpoint:
-        yield from samples.of_endpoint(endpoint)
+        yield from samples.of_endpoint(endpoint, arguments.temperature or 0)
     elif text is None:
         advice = "not proven. Name files that the assistant wrote, or pass --endpoint URL"
         yield Check("mark", State.NOTE, advice)

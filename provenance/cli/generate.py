@@ -9,7 +9,6 @@ from provenance.config.keys import find_key
 from provenance.config.lookup import load_settings
 from provenance.errors import ProvenanceError
 from provenance.escaping import printable
-from provenance.models.tokenizer import continuation
 
 
 def run(arguments: Namespace) -> int:
@@ -18,7 +17,7 @@ def run(arguments: Namespace) -> int:
     prompt = sys.stdin.read() if arguments.prompt == "-" else arguments.prompt
     if not prompt.strip():
         raise ProvenanceError("the prompt is empty. Say what to write.")
-    writing = replace(profile, scorer=profile.model)
+    writing = replace(profile, scorer=profile.writer_name)
     if profile.temperature == 0 and not profile.preset.marks_at_zero:
         raise ProvenanceError(f"{profile.generator} leaves no mark at temperature 0. Raise it.")
     watermark = Watermark(
@@ -32,14 +31,14 @@ def run(arguments: Namespace) -> int:
     prompt = prompt.rstrip()
     ids = writer.encode(prompt if arguments.complete else writer.chat([prompt]))
     with progress_bar("Writing", arguments.max_tokens) as advance:
-        [(_, tokens)] = writer.write(
+        [answer] = writer.write(
             [ids],
-            watermark.schemes[0],
+            [watermark.marking],
             arguments.max_tokens,
             [arguments.seed],
             lambda *_: bool(advance(1)),
         )
-    completion = continuation(watermark.tokenizer, ids, tokens)
+    tokens, completion = answer.tokens, writer.decode(ids, answer.tokens)
     finished = len(tokens) < arguments.max_tokens
     if arguments.format == "json":
         result = {"prompt": prompt, "completion": completion, "tokens": len(tokens)}

@@ -18,15 +18,18 @@ from provenance.config.keys import (
     store_key,
     stored_key,
 )
-from provenance.config.settings import Profile, parse_profile
+from provenance.config.marks import has_plug_in
+from provenance.config.settings import DEFAULT_SCORER, Profile, parse_profile
 from provenance.errors import ProvenanceError
 from provenance.escaping import printable
 from provenance.onboarding.checks import State, check_model, public_key_warning, undetectable
+from provenance.onboarding.plug_in import plug_in_steps
 from provenance.onboarding.profile_file import addition, profiles_in, project_config
 from provenance.onboarding.servers import read_server_config, switch_on
 from provenance.schemes.key_formats import KEY_FORMATS
 from provenance.schemes.presets import PRESETS
 
+_DEFAULT_GENERATOR = "letters"
 _FLAGS = ("name", "generator", "model", "scorer", "temperature", "rng")
 
 
@@ -42,7 +45,7 @@ def run(arguments: Namespace) -> int:
     profile, values = _profile(path, values)
     if cause := undetectable(profile):
         raise ProvenanceError(cause)
-    key, is_new = _key(profile, arguments, given_key)
+    key, is_new = _key(profile, arguments, given_key, is_first=bool(values))
     parsed, earlier = parse_key(key, profile, "that key"), stored_key(profile.name)
     if earlier and KEY_FORMATS[profile.preset.key_format].parse(earlier) != parsed:
         raise ProvenanceError(
@@ -68,7 +71,9 @@ def run(arguments: Namespace) -> int:
     for variable in (profile.key_variable, "PROVENANCE_KEY"):
         if process.variable(variable).strip() not in ("", key):
             _say(f"Warning: {variable} holds another key, which comes first. Unset it.")
-    if is_new:
+    if has_plug_in(profile):
+        _say(f"\n{plug_in_steps(profile, key)}")
+    elif is_new:
         _say("\nCopy the file named below to the server, and switch the watermark on:\n")
         _say(f"  {switch_on(profile, key)}")
     _say("\nThen prove the set-up with `provenance doctor --endpoint URL`, or `doctor SAMPLE.py`.")
@@ -102,9 +107,11 @@ def _profile(path: Path, values: dict[str, Any]) -> tuple[Profile, dict[str, Any
     if name in known and values.keys() == {"name"}:
         return known[name], {}
 
-    if "generator" not in values:
-        values["generator"] = _ask(f"Generator ({', '.join(PRESETS)})", "--generator")
-    if "model" not in values:
+    generator = values.setdefault("generator", _DEFAULT_GENERATOR)
+    preset = PRESETS.get(generator)
+    if preset and not preset.is_keyed_on_tokens:
+        values.setdefault("scorer", DEFAULT_SCORER)  # So that the team's results never drift.
+    elif preset and "model" not in values:
         values["model"] = _ask("The assistant's model, by Hugging Face name or folder", "--model")
         if "scorer" not in values and (
             scorer := _ask("A smaller scorer, none, or Enter for that model", "")
@@ -117,11 +124,15 @@ def _profile(path: Path, values: dict[str, Any]) -> tuple[Profile, dict[str, Any
     profile = parse_profile(values, path)
     if name not in known:
         return profile, values
-    if replace(known[name], key_check=None) != profile:
+    if _resolved(known[name]) != _resolved(profile):
         raise ProvenanceError(
             f"{path} has another profile named '{name}'. Edit it, or pass --name."
         )
     return known[name], {}
+
+
+def _resolved(profile: Profile) -> Profile:
+    return replace(profile, key_check=None, scorer=profile.scorer_name)
 
 
 def _ask(question: str, flag: str) -> str:
@@ -133,7 +144,9 @@ def _ask(question: str, flag: str) -> str:
     raise ProvenanceError(f"pass {flag}, or run this in a terminal to be asked.")
 
 
-def _key(profile: Profile, arguments: Namespace, given: str | None) -> tuple[str, bool]:
+def _key(
+    profile: Profile, arguments: Namespace, given: str | None, is_first: bool
+) -> tuple[str, bool]:
     """The key, and whether it is new."""
     if profile.generator == "tgi":
         if arguments.new_key:
@@ -145,6 +158,8 @@ def _key(profile: Profile, arguments: Namespace, given: str | None) -> tuple[str
         variables = process.variable(profile.key_variable) or process.variable("PROVENANCE_KEY")
         if key := given or variables or stored_key(profile.name):
             return key.strip(), False
+        if is_first and profile.generator == _DEFAULT_GENERATOR:
+            return KEY_FORMATS[profile.preset.key_format].new(), True  # No server has it yet.
         if not sys.stdin.isatty():
             raise ProvenanceError("give the assistant's key with --key-stdin, or pass --new-key.")
         if key := getpass.getpass("The assistant's key, or Enter to make a new one: ").strip():

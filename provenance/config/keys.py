@@ -14,6 +14,7 @@ from provenance.schemes.key_formats import KEY_FORMATS, Key
 SHARED_VARIABLE = "PROVENANCE_KEY"
 DEMO_NAME = "provenance-demo"
 DEMO_KEY = "7320508075688773"
+LONG_DEMO_KEY = 2 * DEMO_KEY
 
 
 class NoKeyError(ProvenanceError):
@@ -50,7 +51,7 @@ def require_own_key(key: str, profile: Profile, what: str) -> None:
 
 def _look_for_key(profile: Profile, is_alone: bool) -> tuple[str, str]:
     if profile.name == DEMO_NAME:
-        return DEMO_KEY, "the demo"
+        return LONG_DEMO_KEY if profile.preset.key_format == "128 bits" else DEMO_KEY, "the demo"
     if own := process.variable(profile.key_variable).strip():
         return own, profile.key_variable
     path, shared = key_file(profile.name), process.variable(SHARED_VARIABLE).strip()
@@ -94,6 +95,14 @@ def store_key(name: str, text: str) -> None:
     write_privately(path, text.strip() + "\n")
 
 
+def store_server_config(name: str, text: str) -> Path:
+    """A file for the server, with the key in it."""
+    path = config_folder() / "servers" / f"{name}.json"
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_privately(path, text)
+    return path
+
+
 def parse_key(text: str, profile: Profile, what: str) -> Key:
     format = KEY_FORMATS[profile.preset.key_format]
     key = format.parse(text)
@@ -104,5 +113,5 @@ def parse_key(text: str, profile: Profile, what: str) -> Key:
 
 def what_calibration_depends_on(profile: Profile, key: str) -> object:
     """A folder goes by its own name, which is the same on every machine."""
-    models = [name and Path(name).name for name in (profile.model, profile.scorer_name)]
+    models = [name and Path(name).name for name in (profile.tokenizer_name, profile.scorer_name)]
     return parse_key(key, profile, "the key"), profile.generator, models

@@ -15,6 +15,8 @@ _SYNTHID = {
 
 def with_model_defaults(profile: Profile, config: dict[str, Any]) -> Profile:
     """The key is never taken from there."""
+    if not profile.preset.is_keyed_on_tokens:
+        return profile
     found = renamed(config, _SAMPLING)
     watermarking = config.get("watermarking_config")
     if isinstance(watermarking, dict) and profile.generator.startswith("transformers"):

@@ -31,11 +31,12 @@ SHARED_FILE_NAME = "pyproject.toml"
 NAME_PATTERN = r"(?a)\w[\w.-]{0,63}"
 NO_SCORER = "none"
 DEFAULT_NAME = "assistant"
+DEFAULT_SCORER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+"""For a mark that any model can score."""
 EXAMPLE = """
     [[watermark]]
     name = "assistant"
-    generator = "vllm"
-    model = "HuggingFaceTB/SmolLM2-360M-Instruct"
+    generator = "letters"
 """.rstrip()
 
 
@@ -55,7 +56,7 @@ class Profile(Constants):
     """One assistant's watermark. None leaves a value to the preset or the model."""
 
     generator: str = setting(one_of(PRESETS), MISSING)
-    model: str = setting(_MODEL, MISSING)
+    model: str | None = setting(_MODEL)
     name: str = setting(
         text("up to 64 letters, digits, dots, '-' or '_'", NAME_PATTERN), DEFAULT_NAME
     )
@@ -92,7 +93,19 @@ class Profile(Constants):
     @property
     def scorer_name(self) -> str | None:
         """The model that weighs tokens, or None for a tokenizer-only test."""
-        return None if self.scorer == NO_SCORER else self.scorer or self.model
+        if self.scorer:
+            return None if self.scorer == NO_SCORER else self.scorer
+        return self.model if self.preset.is_keyed_on_tokens else DEFAULT_SCORER
+
+    @property
+    def writer_name(self) -> str:
+        """The model that `generate` and `eval` write with."""
+        return self.model or self.scorer_name or DEFAULT_SCORER
+
+    @property
+    def tokenizer_name(self) -> str:
+        """The model whose tokens are tested."""
+        return (not self.preset.is_keyed_on_tokens and self.scorer_name) or self.writer_name
 
 
 @dataclass(frozen=True)
@@ -157,7 +170,8 @@ def parse_settings(table: Mapping[str, Any], path: Path) -> Settings:
 
 def parse_profile(table: Mapping[str, Any], path: Path) -> Profile:
     values = checked_profile_values(table, path)
-    for required in ("generator", "model"):
+    is_model_needed = "generator" in values and PRESETS[values["generator"]].is_keyed_on_tokens
+    for required in ("generator", *["model"] * is_model_needed):
         if required not in values:
             expected = _PROFILE_RULES[required].expected
             raise ProvenanceError(f"{path}: [[watermark]] needs '{required}', {expected}.")
@@ -171,8 +185,9 @@ def parse_profile(table: Mapping[str, Any], path: Path) -> Profile:
         if getattr(profile.preset, name) is None:
             written = name.replace("_", "-")
             raise ProvenanceError(f"{path}: {profile.generator} has no '{written}'. Remove it.")
-    if not profile.preset.accepts_any_width and profile.context_width not in (None, 1):
-        raise ProvenanceError(f"{path}: 'context-width' must be 1 for {profile.generator}.")
+    width = profile.preset.context_width
+    if not profile.preset.accepts_any_width and profile.context_width not in (None, width):
+        raise ProvenanceError(f"{path}: 'context-width' must be {width} for {profile.generator}.")
     return profile
 
 

@@ -1,6 +1,6 @@
 """Building the demo's repository.
 
-`files/marked_*.txt` are answers from `provenance generate` with SmolLM2-360M-Instruct and the
+`files/marked_*.txt` are answers from `provenance generate` with SmolLM2-1.7B-Instruct and the
 settings of `files/provenance.toml`, cut down to the function, and picked from several tries for a
 clear mark. The other files carry no mark.
 """
@@ -11,6 +11,7 @@ import tempfile
 from importlib import resources
 from pathlib import Path
 
+from provenance.config.keys import DEMO_NAME
 from provenance.config.settings import FILE_NAME
 from provenance.errors import ProvenanceError
 from provenance.git.repository import Repository
@@ -38,7 +39,7 @@ _ENVIRONMENT = {
 def build_project(folder: Path) -> None:
     """An earlier demo is kept as it is. Nothing else is ever written over."""
     config = folder / FILE_NAME
-    is_ours = config.is_file() and config.read_text("utf-8") == _shipped(FILE_NAME)
+    is_ours = config.is_file() and f'name = "{DEMO_NAME}"'.encode() in config.read_bytes()
     if is_ours and (folder / ".git").is_dir():
         return
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

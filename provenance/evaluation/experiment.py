@@ -14,7 +14,7 @@ from provenance.analysis.watermark import Watermark
 from provenance.config.digests import slow_digest
 from provenance.config.settings import Profile
 from provenance.evaluation.asking import Question, ask
-from provenance.evaluation.detectors import all_scores
+from provenance.evaluation.detectors import Detectors
 from provenance.evaluation.journal import Journal
 from provenance.evaluation.results import OTHER_KEYS, PEOPLE, Comparison
 from provenance.evaluation.samples import marked_texts
@@ -25,7 +25,7 @@ from provenance.identity import code_digest
 from provenance.jobs.progress import Stage
 from provenance.models.files import Runtime
 from provenance.schemes.key_formats import KEY_FORMATS
-from provenance.schemes.scheme import Prediction, Scheme
+from provenance.schemes.scheme import Prediction
 from provenance.scoring.passage import Passage
 from provenance.scoring.vocabulary import Vocabulary
 
@@ -79,7 +79,9 @@ class Experiment:
         questions = [
             ask(task, options.way, lambda turns: self._writer.chat(turns)) for task in tasks
         ]
-        writing = replace(watermark.profile, scorer=None, context_tokens=None)
+        writing = replace(
+            watermark.profile, model=profile.writer_name, scorer=None, context_tokens=None
+        )
         samples = self._journal(
             "samples",
             "task",
@@ -90,21 +92,26 @@ class Experiment:
             [q.prompt for q in questions],
         )
         texts = marked_texts(
-            questions, watermark, lambda: self._writer, samples, options.most_tokens, self._stage
+            questions,
+            watermark.marking,
+            lambda: self._writer,
+            samples,
+            options.most_tokens,
+            self._stage,
         )
 
         cases = list(self._cases(watermark, questions, texts))
         setup = asdict(watermark.profile), options.other_keys, options.dtype, code_digest()
         scores = self._journal("scores", "case", watermark, *setup)
         self._score(watermark, cases, scores)
-        return _comparisons(watermark.schemes[0].sampling.temperature, cases, scores)
+        return _comparisons(watermark.marking.sampling.temperature, cases, scores)
 
     @functools.cached_property
     def _writer(self) -> "Writer":
         from provenance.models.files import find_model
         from provenance.models.generation import Writer
 
-        files = find_model(self._profile.model, weights=True, download=self._options.download)
+        files = find_model(self._profile.writer_name, weights=True, download=self._options.download)
         return Writer(files, self._options.device, self._options.dtype)
 
     def _journal(self, kind: str, field: str, watermark: Watermark, *inputs: object) -> Journal:
@@ -129,42 +136,41 @@ class Experiment:
         waiting = list(
             {case.name: case for case in cases if case.name not in journal.rows}.values()
         )
-        schemes, vocabulary = self._schemes(watermark), Vocabulary(watermark.tokenizer)
+        detectors = self._detectors(watermark)
         with self._stage("Scoring", len(waiting)) as advance:
             for start in range(0, len(waiting), _TRIALS_AT_ONCE):
                 some = waiting[start : start + _TRIALS_AT_ONCE]
                 passages = [it for *_, trial in some for it in (trial.theirs, trial.ours)]
-                predictions = self._predictions(watermark, passages)
+                predictions = self._predictions(watermark, detectors[0], passages)
                 for case, theirs, ours in zip(
                     some, predictions[::2], predictions[1::2], strict=True
                 ):
-                    keyed = schemes if case.is_marked else schemes[:1]
-                    by_key = [all_scores(it, case.trial, theirs, ours, vocabulary) for it in keyed]
+                    keyed = detectors if case.is_marked else detectors[:1]
+                    by_key = [it.scores(case.trial, theirs, ours) for it in keyed]
                     journal.add({"case": case.name, "scores": by_key})
                     advance(1)
 
-    def _schemes(self, watermark: Watermark) -> list[Scheme]:
+    def _detectors(self, watermark: Watermark) -> list[Detectors]:
         """The real key's, and then others that are the same in every run."""
-        profile = watermark.profile
+        profile, vocabulary = watermark.profile, Vocabulary(watermark.tokenizer)
         key_format = KEY_FORMATS[profile.preset.key_format]
         keys = (key_format.public(number) for number in range(1, self._options.other_keys + 1))
         return [
-            it.schemes[0]
+            Detectors(it, vocabulary)
             for it in (watermark, *(Watermark(profile, key, self._folders) for key in keys))
         ]
 
     def _predictions(
-        self, watermark: Watermark, passages: list[Passage]
+        self, watermark: Watermark, detectors: Detectors, passages: list[Passage]
     ) -> list[Prediction | None]:
         """Every second passage is ours, and the rest are for published detectors."""
         if not watermark.scorer_files:
             return [None] * len(passages)
-        scheme, options = watermark.schemes[0], self._options
-        published = scheme.candidates_for_published_scores
+        options, published = self._options, detectors.published_candidates
         chosen = range(len(passages)) if published else range(1, len(passages), 2)
         texts = [(passages[at].context, passages[at].tokens) for at in chosen]
         scorer = self._scorers(watermark.scorer_files, Runtime(options.device, options.dtype))
-        batches = scorer.predict(texts, published or Scheme.candidates, DEFAULT_REQUEST)
+        batches = scorer.predict(texts, published or detectors.candidates, DEFAULT_REQUEST)
         found = {chosen[index]: it for batch in batches for index, it in batch.items()}
         return [found.get(at) for at in range(len(passages))]
 

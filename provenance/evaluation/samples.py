@@ -5,11 +5,10 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from provenance.analysis.watermark import Watermark
 from provenance.evaluation.asking import Question
 from provenance.evaluation.journal import Journal
 from provenance.jobs.progress import Stage
-from provenance.models.tokenizer import continuation
+from provenance.schemes.scheme import Marking
 
 if TYPE_CHECKING:
     from provenance.models.generation import Writer
@@ -19,7 +18,7 @@ _MOST_ROWS, _MOST_CHARACTERS = 64, 48_000
 
 def marked_texts(
     questions: list[Question],
-    watermark: Watermark,
+    marking: Marking,
     writer: Callable[[], "Writer"],
     journal: Journal,
     most_tokens: int,
@@ -32,16 +31,16 @@ def marked_texts(
         for batch in _batches(missing):
             prompts = [writer().encode(question.prompt) for question in batch]
             seeds = [zlib.crc32(question.task.name.encode()) for question in batch]
-            text_of = functools.partial(_text, watermark, prompts)
+            text_of = functools.partial(_text, writer(), prompts)
             written = writer().write(
                 prompts,
-                watermark.schemes[0],
+                [marking],
                 most_tokens,
                 seeds,
                 lambda row, ids: batch[row].end_of(text_of(row, ids)) is not None,  # noqa: B023
             )
-            for row, ids in written:
-                text = text_of(row, ids)
+            for answer in written:
+                row, text = answer.number, text_of(answer.number, answer.tokens)
                 journal.add(
                     {"task": batch[row].task.name, "completion": text[: batch[row].end_of(text)]}
                 )
@@ -63,5 +62,5 @@ def _batches(questions: list[Question]) -> Iterator[list[Question]]:
         del waiting[-count:]
 
 
-def _text(watermark: Watermark, prompts: list[list[int]], row: int, ids: list[int]) -> str:
-    return continuation(watermark.tokenizer, prompts[row], ids)
+def _text(writer: "Writer", prompts: list[list[int]], row: int, ids: list[int]) -> str:
+    return writer.decode(prompts[row], ids)

@@ -1,22 +1,30 @@
 """Writing marked text with a local model."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 import transformers
 
 from provenance.errors import ProvenanceError
+from provenance.marking.processor import Batch
+from provenance.marking.rule import Rule
 from provenance.models.files import ModelFiles
 from provenance.models.loading import load_model
+from provenance.models.roomy_cache import roomy_cache
+from provenance.models.tokenizer import continuation, load_tokenizer
 from provenance.schemes.sampling import Floats, softmax, temper_and_truncate
-from provenance.schemes.scheme import Scheme
+from provenance.schemes.scheme import Marking, Scheme
 
 
 class Writer:
     def __init__(self, files: ModelFiles, device: str, dtype: str) -> None:
         self._model = load_model(files, device, dtype)
+        self._plain_tokenizer = load_tokenizer(files)
+        self._rules: dict[tuple[str, int], Rule] = {}
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(
             files.folder, trust_remote_code=False
         )
@@ -40,26 +48,37 @@ class Writer:
         has_start = prompt.startswith(self.tokenizer.bos_token or "\0")
         return list(self.tokenizer.encode(prompt, add_special_tokens=not has_start))
 
+    def decode(self, prompt: list[int], written: list[int]) -> str:
+        return continuation(self._plain_tokenizer, prompt, written)
+
     @torch.inference_mode()
     def write(
         self,
         prompts: Sequence[list[int]],
-        scheme: Scheme,
+        markings: Sequence[Marking],
         most: int,
         seeds: Sequence[int | None],
         is_done: Callable[[int, list[int]], bool],
-    ) -> Iterator[tuple[int, list[int]]]:
-        """Each prompt's index and tokens, as it ends. `is_done` hears of every new token."""
-        longest, device = max(map(len, prompts)), self._model.device
+    ) -> Iterator["Answer"]:
+        """Each prompt's answer under each marking, as it ends. They share a row until they differ.
+
+        `is_done` takes a prompt's number and the tokens so far.
+        """
+        device, longest = self._model.device, max(map(len, prompts))
         room = getattr(self._model.config.get_text_config(), "max_position_embeddings", None)
         if room and longest + most > room:
             raise ProvenanceError(
                 f"the prompt and --max-tokens exceed the model's {room:,} tokens. Shorten either."
             )
-        rows = {n: _Sampler(prompts[n], scheme, seed) for n, seed in enumerate(seeds)}
-        ids = torch.tensor([[0] * (longest - len(it)) + it for it in prompts], device=device)
+        rows = [
+            [Answer(n, prompt, it, np.random.default_rng(seed)) for it in markings]
+            for n, (prompt, seed) in enumerate(zip(prompts, seeds, strict=True))
+        ]
+        padding = [self.tokenizer.eos_token_id or 0]
+        padded = torch.tensor([padding * (longest - len(it)) + it for it in prompts], device=device)
         gaps = torch.tensor([[longest - len(prompt)] for prompt in prompts], device=device)
-        state = transformers.DynamicCache(config=self._model.config)
+        state = roomy_cache(self._model.config, len(prompts) * len(markings), longest + most)
+        ids, tokens, batches = padded, padded, None
         for length in range(longest, longest + most):
             positions = torch.arange(length, device=device) - gaps
             logits = self._model(
@@ -69,36 +88,84 @@ class Writer:
                 cache=state,
                 logits_to_keep=1,
             ).logits[:, -1]
-            going = []
-            for place, (number, row) in enumerate(list(rows.items())):
-                token = row.draw(logits[place].float().cpu().numpy())
-                row.written += [token] * (token not in self._stops)
-                if token in self._stops or is_done(number, row.written) or len(row.written) == most:
-                    yield number, rows.pop(number).written
-                else:
-                    going.append(place)
-            if not going:
+            batches = batches or [self._batch(it, padded, logits.shape[1]) for it in markings]
+            forks: defaultdict[tuple[int, int], list[Answer]] = defaultdict(list)
+            for marking, batch in zip(markings, batches, strict=True):
+                for place, answer, token in _drawn(rows, marking, batch, logits, tokens):
+                    written = answer.tokens
+                    written += [token] * (token not in self._stops)
+                    if (
+                        token in self._stops
+                        or is_done(answer.number, written)
+                        or len(written) == most
+                    ):
+                        yield answer
+                    else:
+                        forks[place, token].append(answer)
+            if not forks:
                 return
-            if len(going) < len(gaps):
-                state.batch_select_indices(torch.tensor(going, device=device))
-                gaps = gaps[going]
-            ids = torch.tensor([row.written[-1:] for row in rows.values()], device=device)
+            order = _moving_fewest(list(forks))
+            parents, drawn = torch.tensor(order, device=device).unbind(dim=1)
+            if [place for place, _ in order] != list(range(len(rows))):
+                state.batch_select_indices(parents)
+            rows, gaps, ids = [forks[it] for it in order], gaps[parents], drawn[:, None]
+            tokens = torch.cat([tokens[parents], ids], dim=1)
+
+    def _batch(self, marking: Marking, prompts: torch.Tensor, logits: int) -> Batch | None:
+        if not (mark := marking.mark):
+            return None
+        if (name := (mark.as_json(), len(prompts))) not in self._rules:
+            self._rules[name] = mark.rule(self.tokenizer, logits, len(prompts), prompts.device)
+        return Batch(self._rules[name], prompts)
 
 
-class _Sampler:
-    def __init__(self, prompt: list[int], scheme: Scheme, seed: int | None) -> None:
-        self._prompt, self._scheme = [0] * scheme.width + prompt, scheme
-        self._random = np.random.default_rng(seed)
-        self._seen: set[tuple[int, ...]] = set()
-        self.written: list[int] = []
+def _drawn(
+    rows: list[list["Answer"]],
+    marking: Marking,
+    batch: Batch | None,
+    logits: torch.Tensor,
+    tokens: torch.Tensor,
+) -> Iterator[tuple[int, "Answer", int]]:
+    """Each answer under this marking, between its row's place and its next token."""
+    own = {place: it for place, row in enumerate(rows) for it in row if it.marking is marking}
+    logits = logits[list(own)].float()
+    if batch and own:
+        slots = torch.tensor([it.number for it in own.values()], device=logits.device)
+        logits = batch.marked(logits, slots, tokens[list(own)])
+    for (place, answer), row in zip(own.items(), logits.cpu().numpy(), strict=True):
+        yield place, answer, answer.draw(row)
+
+
+def _moving_fewest(forks: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Pairs of a place and a token, in an order that leaves as many as can be in their place."""
+    staying = {fork[0]: fork for fork in forks if fork[0] < len(forks)}
+    others = (fork for fork in forks if staying.get(fork[0]) != fork)
+    return [staying.get(place) or next(others) for place in range(len(forks))]
+
+
+@dataclass
+class Answer:
+    number: int
+    """Its prompt's."""
+    prompt: list[int]
+    marking: Marking
+    chance: np.random.Generator
+    tokens: list[int] = field(default_factory=list)
+    _seen: set[tuple[int, ...]] = field(default_factory=set)
 
     def draw(self, logits: Floats) -> int:
-        scheme = self._scheme
-        context = (self._prompt + self.written)[-scheme.width :]
-        is_fresh = scheme.preset.marks_repeats or tuple(context) not in self._seen
-        self._seen.add(tuple(context))
-        if is_fresh and (scheme.preset.sees_prompt or len(self.written) >= scheme.width):
-            shares = softmax(scheme.next_token_logits(np.array(context), logits))
-        else:
-            shares = softmax(temper_and_truncate(logits, scheme.sampling))
-        return int(self._random.choice(len(shares), p=shares))
+        sampling, scheme, _ = self.marking
+        if scheme and (context := self._context_to_mark(scheme)):
+            logits = scheme.next_token_logits(np.array(context), logits)
+        elif sampling.temperature:
+            logits = temper_and_truncate(logits, sampling)
+        if not sampling.temperature:
+            return int(logits.argmax())
+        return int(self.chance.choice(len(logits), p=softmax(logits)))
+
+    def _context_to_mark(self, scheme: Scheme) -> tuple[int, ...] | None:
+        context = tuple(([0] * scheme.width + self.prompt + self.tokens)[-scheme.width :])
+        is_fresh = scheme.preset.marks_repeats or context not in self._seen
+        self._seen.add(context)
+        is_known = scheme.preset.sees_prompt or len(self.tokens) >= scheme.width
+        return context if is_fresh and is_known else None

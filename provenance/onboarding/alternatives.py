@@ -57,8 +57,8 @@ def _profiles(watermark: Watermark) -> Iterator[Profile]:
         yield from (replace(own, cuda_threads=threads) for threads in CUDA_THREADS.values())
 
     common = own.given("name", "scorer", "temperature", "top_k", "top_p")
-    for generator in PRESETS:
-        if generator != own.generator and generator not in _SAME_VALUES_AS_ANOTHER:
+    for generator, preset in PRESETS.items():
+        if preset.is_keyed_on_tokens and generator not in (own.generator, *_SAME_VALUES_AS_ANOTHER):
             other = Profile(generator, own.model, **common)
             yield other
             if len(sizes) > 1 and other.preset.depends_on_vocabulary_size:

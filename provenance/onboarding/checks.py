@@ -8,16 +8,20 @@ from typing import NamedTuple
 from provenance.analysis.setup import Setup
 from provenance.analysis.watermark import Watermark
 from provenance.config.digests import check_value
-from provenance.config.keys import DEMO_KEY, DEMO_NAME, locate_key, parse_key
+from provenance.config.keys import DEMO_KEY, DEMO_NAME, LONG_DEMO_KEY, locate_key, parse_key
 from provenance.config.settings import Profile, Settings
 from provenance.daemon.client import DaemonClient, daemon_status
 from provenance.errors import ProvenanceError
 from provenance.evidence import Analyser, RequestContext
 from provenance.git.repository import Repository
 from provenance.onboarding.profile_file import set_values
+from provenance.schemes.key_formats import KEY_FORMATS
 from provenance.schemes.presets import PRESETS
 
-WHEN_COLD = "Have your clients ask for 0.7 or more, and give the profile that temperature."
+WHEN_COLD = (
+    "Switch to `letters`, which marks at any temperature: run `provenance init --name NEW`. "
+    "Or have your clients ask for 0.7 or more, and give the profile that temperature."
+)
 
 
 class State(StrEnum):
@@ -33,11 +37,14 @@ class Check(NamedTuple):
 
 
 def public_key_warning(profile: Profile, key: str) -> str | None:
-    number = ",".join(map(str, parse_key(key, profile, "the key")))
-    public = {DEMO_KEY}.union(*(preset.default_keys for preset in PRESETS.values()))
+    parse, defaults = (
+        KEY_FORMATS[profile.preset.key_format].parse,
+        (it.default_keys for it in PRESETS.values()),
+    )
+    public = map(parse, {DEMO_KEY, LONG_DEMO_KEY}.union(*defaults))
     return (
         "this key is a public one, so anyone can forge or strip the mark"
-        if number in public
+        if parse_key(key, profile, "the key") in public
         else None
     )
 
@@ -76,12 +83,13 @@ def undetectable(profile: Profile) -> str | None:
 
 def check_model(watermark: Watermark) -> Check:
     profile, size = watermark.profile, watermark.tokenizer.get_vocab_size()
-    tests = len(watermark.schemes)
+    tests = len(watermark.parameters)
     if cause := undetectable(profile):
         return Check("model", State.FAILED, cause)
     scorer = f"scored by {profile.scorer_name}" if profile.scorer_name else "tokenizer only"
     streams = f"; {tests} random streams are tried" if tests > 1 else ""
-    message = f"{profile.generator} on {profile.model} ({size:,} tokens), {scorer}{streams}"
+    model = f" on {profile.model} ({size:,} tokens)" if watermark.schemes else ""
+    message = f"{profile.generator}{model}, {scorer}{streams}"
     return Check("model", State.OK, message)
 
 

@@ -61,17 +61,17 @@ class Endpoint:
         self._model = model if model in served or not served else served[0]
 
     @property
-    def ways(self) -> dict[str, Callable[[float | None], Answers]]:
-        """Each takes a temperature, or None for the server's own."""
+    def ways(self) -> dict[str, Callable[[float], Answers]]:
+        """Each takes a temperature."""
         return {"chat": self._chat, "tool call": self._tool_call, "completion": self._completion}
 
-    def _chat(self, temperature: float | None) -> Answers:
+    def _chat(self, temperature: float) -> Answers:
         bodies = [_conversation(name, task) for name, task in _TASKS.items()]
         return Answers(
             "\n".join(self._ask("chat/completions", bodies, temperature, "message", "content"))
         )
 
-    def _tool_call(self, temperature: float | None) -> Answers:
+    def _tool_call(self, temperature: float) -> Answers:
         tools = {
             "tools": [{"type": "function", "function": _TOOL}],
             "tool_choice": {"type": "function", "function": {"name": _TOOL["name"]}},
@@ -81,18 +81,16 @@ class Endpoint:
         calls = self._ask("chat/completions", bodies, temperature, *path)
         return Answers("\n".join(map(_unescaped, calls)), "\n".join(calls))
 
-    def _completion(self, temperature: float | None) -> Answers:
+    def _completion(self, temperature: float) -> Answers:
         bodies = [
             {"prompt": f"# This module {task}.\n\ndef {name}("} for name, task in _TASKS.items()
         ]
         return Answers("\n".join(self._ask("completions", bodies, temperature, "text")))
 
     def _ask(
-        self, route: str, bodies: list[dict[str, Any]], temperature: float | None, *path: str | int
+        self, route: str, bodies: list[dict[str, Any]], temperature: float, *path: str | int
     ) -> list[str]:
-        common: dict[str, Any] = {"model": self._model, "max_tokens": _MOST_TOKENS}
-        if temperature is not None:
-            common["temperature"] = temperature
+        common = {"model": self._model, "max_tokens": _MOST_TOKENS, "temperature": temperature}
 
         def ask(body: dict[str, Any]) -> str | RefusedError:
             try:

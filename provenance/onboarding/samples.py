@@ -7,6 +7,7 @@ from provenance.analysis.watermark import Watermark
 from provenance.errors import ProvenanceError, UnusableSourceError
 from provenance.jobs.files import Files, read_file
 from provenance.onboarding.checks import WHEN_COLD, Check, State
+from provenance.onboarding.clients import clients
 from provenance.onboarding.diagnosis import LEVEL, Examiner, Match
 from provenance.onboarding.endpoint import Answers, Endpoint, RefusedError
 from provenance.onboarding.profile_file import toml_lines
@@ -45,32 +46,36 @@ class SampleChecks:
     def of_text(self, name: str, text: str) -> Check:
         return self._found(name, text) or self._missed(name, text)
 
-    def of_endpoint(self, endpoint: Endpoint) -> Iterator[Check]:
+    def of_endpoint(self, endpoint: Endpoint, temperature: float) -> Iterator[Check]:
         refusals = []
         for name, ask in endpoint.ways.items():
             try:
-                yield self._of_way(name, ask)
+                yield self._of_way(name, ask, temperature)
             except RefusedError as error:
                 refusals.append(error)
                 yield Check(name, State.FAILED, f"not tested, as {error}")
         if len(refusals) == len(endpoint.ways):
             raise ProvenanceError(f"the endpoint gave no code, as {refusals[0]}.")
 
-    def _of_way(self, name: str, ask: Callable[[float | None], Answers]) -> Check:
-        answers = ask(self.temperature)
+    def _of_way(self, name: str, ask: Callable[[float], Answers], temperature: float) -> Check:
+        answers = ask(temperature)
         if found := self._found(name, answers.code):
             return found
+        missed = f"Code from {clients(name)} will be missed."
         if answers.escaped and self._found(name, answers.escaped):
             message = "the mark is on the call's JSON text, and too little survives in the code"
-            return Check(name, State.FAILED, f"{message}. Files written this way will be missed.")
-        if self.temperature is None or self.temperature < _WARM:
+            return Check(name, State.FAILED, f"{message}. {missed}")
+        if temperature < _WARM:
             warmer = ask(_WARM)
             if self._found(name, warmer.escaped or warmer.code):
-                used = "the server's own" if self.temperature is None else f"{self.temperature:g}"
-                message = f"the temperature ({used}) is too low to leave a mark; {_WARM} leaves one"
-                return Check(name, State.FAILED, f"{message}. {WHEN_COLD}")
+                message = (
+                    f"the temperature ({temperature:g}) is too low to leave a mark; {_WARM} leaves "
+                    f"one. Code from {clients(name, only_cold=True)} will be missed. {WHEN_COLD}"
+                )
+                return Check(name, State.FAILED, message)
             answers = warmer
-        return self._missed(name, answers.escaped or answers.code, may_be_cold=False)
+        check = self._missed(name, answers.escaped or answers.code, may_be_cold=False)
+        return check._replace(message=f"{check.message} {missed}")
 
     def _found(self, name: str, text: str) -> Check | None:
         evidence = self.examiner.evidence(text[:_CHARACTERS_EXAMINED])
@@ -87,19 +92,22 @@ class SampleChecks:
 
     def _missed(self, name: str, text: str, may_be_cold: bool = True) -> Check:
         for watermark, key in self.watermarks:
-            if match := self.examiner.search(text, watermark, key):
+            if match := watermark.schemes and self.examiner.search(text, watermark, key):
                 return Check(name, State.FAILED, _what_works(match, watermark, key))
         tokens = len(self.watermarks[0][0].tokenizer.encode(text).ids)
-        message = f"no mark is found in {tokens:,} tokens, under this or any other preset. "
+        has_tokenizer = any(mark.schemes for mark, _ in self.watermarks)
+        others = ", under this or any other preset" * has_tokenizer
+        message = f"no mark is found in {tokens:,} tokens{others}. "
         fades = not all(mark.profile.preset.bias_before_temperature for mark, _ in self.watermarks)
         if may_be_cold and fades and self.temperature is not None and self.temperature <= COLD:
             message += f"Temperature {self.temperature:g} is too low to leave a mark. {WHEN_COLD}"
             return Check(name, State.FAILED, message)
         if tokens < _FEWEST_TO_JUDGE:
             message += "That is too few to tell: give 1,000 or more. "
+        tokenizer = ", that `model` has its tokenizer," * has_tokenizer
         message += (
-            "Check that the key is the assistant's, that `model` has its tokenizer, and that the "
-            "server has the watermark switched on."
+            f"Check that the key is the assistant's{tokenizer} and that the server has the "
+            "watermark switched on."
         )
         if may_be_cold and fades:
             message += " A temperature of about 0.3 or less is also too low to leave a mark."

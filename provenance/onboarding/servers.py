@@ -6,8 +6,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from provenance.config.folders import config_folder, write_privately
-from provenance.config.keys import key_file, parse_key
+from provenance.config.keys import key_file, parse_key, store_server_config
 from provenance.config.model_defaults import renamed
 from provenance.config.settings import Profile
 from provenance.errors import ProvenanceError
@@ -71,7 +70,7 @@ def _from_vllm(config: dict[str, Any]) -> tuple[dict[str, Any], str | None]:
 def switch_on(profile: Profile, key: str) -> str:
     """How to start the assistant with this key. The key itself stays in owner-only files."""
     preset, path = profile.effective_preset, key_file(profile.name)
-    model = shlex.quote(profile.model)
+    model = shlex.quote(profile.writer_name)
     if profile.generator.startswith("vllm"):
         config: dict[str, Any] = {"key_file": str(path), "context_width": preset.context_width}
         config["enforce"] = True  # Or a request can opt out.
@@ -110,7 +109,4 @@ def _write_sglang_config(profile: Profile, key: str) -> Path:
         config |= {"keys": numbers, "ngram_len": preset.context_width + 1}
     else:
         config |= {"key": f"{numbers[0]:x}", "context_window": preset.context_width}
-    path = config_folder() / "servers" / f"{profile.name}.json"
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_privately(path, json.dumps(config))
-    return path
+    return store_server_config(profile.name, json.dumps(config))

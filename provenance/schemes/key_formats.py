@@ -6,6 +6,8 @@ from collections.abc import Callable
 from random import Random, SystemRandom
 from typing import NamedTuple
 
+from provenance.marking.letter_values import parse_key
+
 Key = tuple[int, ...]
 
 
@@ -33,6 +35,10 @@ def _hexadecimal(text: str) -> Key | None:
     parts = re.split(r"\s*,\s*", text)
     is_valid = all(re.fullmatch(r"(?i)(0x)?[0-9a-f]{1,16}", part) for part in parts)
     return tuple(int(part, 16) for part in parts) if is_valid and len(parts) <= 2 else None
+
+
+def _long_hexadecimal(text: str) -> Key | None:
+    return tuple(parse_key(text) or ()) or None
 
 
 def _numbers(text: str) -> Key | None:
@@ -64,6 +70,9 @@ KEY_FORMATS = {
         "up to 16 hexadecimal digits, or two such keys with a comma between",
         _hexadecimal,
         lambda chance: chance.randbytes(8).hex(),
+    ),
+    "128 bits": KeyFormat(
+        "32 hexadecimal digits", _long_hexadecimal, lambda chance: chance.randbytes(16).hex()
     ),
     "numbers": KeyFormat("up to 64 whole numbers with commas between", _numbers, _new_numbers),
     "bytes": KeyFormat(

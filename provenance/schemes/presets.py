@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass, replace
 
+from provenance.marking.letter_values import CONTEXT_LETTERS
 from provenance.schemes.settings import Constants
 
 BOTH_STREAMS = ("cpu", "cuda")
@@ -30,12 +31,15 @@ class Preset(Constants):
     marks_repeats: bool = False
     """A context that has already occurred in the output is marked again."""
     sees_prompt: bool = True
+    is_keyed_on_tokens: bool = True
+    """So it takes the assistant's tokenizer to find it, and it is a `Scheme`."""
+    usual_temperature: float = 0.7
     test: str = "mixture"
     """Named in `scoring/registry.py`."""
 
     @property
     def depends_on_width(self) -> bool:
-        return self.keyed_function not in ("lefthash", "unigram")
+        return self.keyed_function not in ("lefthash", "unigram", "letters")
 
     @property
     def depends_on_vocabulary_size(self) -> bool:
@@ -49,10 +53,12 @@ class Preset(Constants):
     @property
     def marks_at_zero(self) -> bool:
         """Greedy decoding divides by no temperature, so there a bias keeps its strength."""
-        return self.scheme == "green"
+        return self.scheme in ("green", "letters")
 
     def why_no_mark(self, temperature: float | None, top_k: int | None) -> str | None:
         """The setting that leaves too little of a mark to find, if there is one."""
+        if self.margin == self.comment_margin == 0:
+            return "a margin of 0"
         if self.bias_before_temperature or (self.marks_at_zero and temperature == 0):
             return None
         if temperature is not None and temperature <= COLD:
@@ -84,6 +90,20 @@ _TRANSFORMERS = replace(_TGI, bias_before_temperature=False, gamma=0.25, accepts
 _DIPMARK = Preset("reweight", "ranks", "bytes", streams=BOTH_STREAMS, context_width=5, alpha=0.45)
 
 PRESETS = {
+    "letters": Preset(
+        "letters",
+        "letters",
+        "128 bits",
+        test="letters",
+        is_keyed_on_tokens=False,
+        usual_temperature=0,
+        bias_before_temperature=True,
+        context_width=CONTEXT_LETTERS,
+        accepts_any_width=False,
+        context_tokens=96,
+        margin=1.0,
+        comment_margin=4.5,
+    ),
     "kgw": _KGW,
     "sweet": replace(_KGW, entropy_threshold=0.6),
     "transformers": _TRANSFORMERS,

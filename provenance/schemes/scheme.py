@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from provenance.marking.mark import Mark
 from provenance.schemes.arrays import Device, library
 from provenance.schemes.hashes import row_labels
 from provenance.schemes.presets import Preset
@@ -160,3 +161,11 @@ class Scheme(ABC):
         ids = np.flatnonzero(logits > -np.inf)
         logits[ids] = self.mark(logits[ids], self.keyed_values(context[None], ids[None])[0])
         return logits
+
+
+class Marking(NamedTuple):
+    """How a writer chooses each token. With neither a scheme nor a mark, it leaves no mark."""
+
+    sampling: Sampling
+    scheme: Scheme | None = None
+    mark: Mark | None = None

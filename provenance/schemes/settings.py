@@ -58,6 +58,8 @@ class Constants:
     context_width: int | None = setting(whole_number(1, 64))
     context_tokens: int | None = setting(whole_number(0, 256))
     """How much of the file above a function the scorer reads."""
+    margin: float | None = setting(between(0, 10))
+    comment_margin: float | None = setting(between(0, 10))
     gamma: float | None = setting(between(0.01, 0.99))
     delta: float | None = setting(number("above 0, up to 100", lambda value: 0 < value <= 100))
     entropy_threshold: float | None = setting(between(0, 20))

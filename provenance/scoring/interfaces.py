@@ -44,6 +44,10 @@ class Conditions(NamedTuple):
         return 20 * self.false_alarm_rate
 
 
+ALONE = Conditions(0.001, tries=1, has_scorer=False)
+"""For a test that is used by itself."""
+
+
 class Test(Protocol):
     """Of one key. A subject is one passage or a pool, and no result depends on other subjects."""
 

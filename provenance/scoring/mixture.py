@@ -1,46 +1,56 @@
-"""The test of every preset so far: a mixture of likelihood ratios, one for each hypothesis."""
+"""The test of marks that are keyed on tokens."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from provenance.evidence import Evidence, Spelling
+from provenance.evidence import Evidence
 from provenance.flow import chunks
 from provenance.schemes.arrays import HOST, Device, to_host
-from provenance.schemes.sampling import Floats
 from provenance.schemes.scheme import Prediction, Scheme
-from provenance.scoring.interfaces import Conditions
+from provenance.scoring.interfaces import ALONE, Conditions
 from provenance.scoring.passage import Passage, Positions
-from provenance.scoring.rows import Rows, rows_of
-from provenance.scoring.screen import screen
-from provenance.scoring.search import Extent, Hypothesis, hypotheses
-from provenance.scoring.significance import significance
+from provenance.scoring.rows import rows_of, standard_merits, telling
+from provenance.scoring.screen import Terms, screen
 from provenance.scoring.vocabulary import Vocabulary
-from provenance.scoring.weights import earlier_uses
+from provenance.scoring.weighing import Weighing
+from provenance.scoring.weights import first_uses, guessed_weights
 
 _TOKENS_AT_ONCE = 1024
-_DOUBT_OF_RESPELLING = 4.0
-"""In nats. Variants share most tokens, so one is named only if it is far ahead."""
-_MOST_REPEATS = 8
 _FOR_EXACT_SCORE, _FOR_ROUNDED_SCORE = 512, 32
 """Candidates. Below float32, rounding moves the paper's score by more than further ones would."""
 _PAPER_SCORES_KEPT = 2**16
-_ALONE = Conditions(0.001, tries=1, has_scorer=False)
 
 
 class MixtureTest:
     def __init__(
-        self, scheme: Scheme, vocabulary: Vocabulary, conditions: Conditions = _ALONE
+        self, scheme: Scheme, vocabulary: Vocabulary, conditions: Conditions = ALONE
     ) -> None:
         self._scheme, self._vocabulary, self._conditions = scheme, vocabulary, conditions
         self._gives_paper_score = scheme.has_paper_score and conditions.has_scorer
         for_paper = _FOR_EXACT_SCORE if conditions.is_exact else _FOR_ROUNDED_SCORE
         self.candidates = for_paper if self._gives_paper_score else scheme.candidates
         self._known_scores: dict[str, float] = {}
+        self._weighing = Weighing(scheme.repeat_weight, scheme.min_attainable_p)
 
     def screen(self, subjects: Sequence[Sequence[Passage]]) -> Iterator[Evidence]:
-        return screen(self._scheme, subjects, self._vocabulary, self._conditions)
+        scheme = self._scheme
+        return screen(
+            subjects, self._terms, scheme.screen_level, scheme.min_attainable_p, self._conditions
+        )
+
+    def _terms(self, passages: list[Passage]) -> Terms:
+        scheme = self._scheme
+        tokens, contexts, owners, _ = Positions.of(passages, scheme.width)
+        groups = scheme.independence_groups(contexts, tokens)
+        repeat_ids = scheme.repeat_ids(contexts, tokens, groups)
+        weights = np.concatenate([it.weights for it in passages]) * first_uses(owners, repeat_ids)
+        is_distinct = weights > 0
+        weights *= guessed_weights(tokens, owners, self._vocabulary)
+        used = telling(groups, weights)
+        merits = standard_merits(scheme, contexts[used], tokens[used])
+        return Terms(used, weights[used], merits, repeat_ids[0], is_distinct)
 
     def run(
         self, subjects: Sequence[Sequence[Passage]], arrays: Device = HOST, by_token: bool = False
@@ -51,62 +61,8 @@ class MixtureTest:
             some = [[it.with_top(count) for it in subject] for subject in some]
             found = zip(some, rows_of(self._scheme, some, self._vocabulary, arrays), strict=True)
             for number, (subject, rows) in enumerate(found):
-                evidence = self._search(subject, rows, by_token)
+                evidence = self._weighing.evidence(subject, rows, by_token)
                 yield evidence._replace(score=scores[number]) if scores else evidence
-
-    def _search(self, subject: Sequence[Passage], rows: Rows, by_token: bool) -> Evidence:
-        searched = hypotheses(subject)
-        weights = np.zeros((len(searched), len(rows.scores)), dtype=np.float32)
-        for by_row, hypothesis in zip(weights, searched, strict=True):
-            by_position = self._weights(subject, rows, hypothesis)[rows.positions]
-            by_row[rows.numbers[by_position > 0]] = by_position[by_position > 0]
-        priors = [hypothesis.prior for hypothesis in searched]
-        p_value, support = significance(rows.scores, rows.labels, weights, priors, rows.seed)
-        doubts = [_DOUBT_OF_RESPELLING * (it.spelling != Spelling.AS_IS) for it in searched]
-        best = int(np.subtract(support, doubts).argmax())
-
-        tested = [
-            rows.repeat_ids[0][starts[0] : starts[0] + len(passage.tokens)][passage.is_tested]
-            for passage, starts in zip(subject, rows.starts, strict=True)
-        ]
-        start, stop, _ = searched[best].extents[0][0] if len(subject) == 1 else Extent(0, 1)
-        return Evidence(
-            p_value,
-            float(weights[best] @ rows.scores[:, 0]),
-            sum(passage.tested for passage in subject),
-            self._scheme.min_attainable_p(len(np.unique(np.concatenate(tested)))),
-            first_line=start,
-            last_line=stop - 1,
-            spelling=searched[best].spelling,
-            by_token=self._by_token(subject[0], rows, searched[best]) if by_token else None,
-        )
-
-    def _weights(self, subject: Sequence[Passage], rows: Rows, hypothesis: Hypothesis) -> Floats:
-        """[positions]. No weight depends on the key."""
-        chances, counted = np.zeros_like(rows.weights), []
-        chosen = zip(subject, rows.starts, hypothesis.variants, hypothesis.extents, strict=True)
-        for passage, starts, number, extents in chosen:
-            variant, first = passage.variants[number], starts[number]
-            for start, stop, chance in extents:
-                run = first + variant.first_token_of(start), first + variant.first_token_of(stop)
-                chances[slice(*run)] += chance
-            # In a pool, a keyed value is a repeat even if it first came outside the extents.
-            counted.append(np.arange(*run if len(subject) == 1 else (first, run[1])))
-        positions = np.concatenate(counted)
-        uses = earlier_uses(*(labels[positions] for labels in rows.repeat_ids))
-        repeats = np.where(uses < _MOST_REPEATS, self._scheme.repeat_weight**uses, 0)
-        chances[positions] *= repeats.astype(np.float32)
-        return chances * rows.weights
-
-    def _by_token(self, passage: Passage, rows: Rows, best: Hypothesis) -> list[tuple[int, float]]:
-        """How far each token is above what a random key would give, in the best variant."""
-        whole = best._replace(extents=[[Extent(0, passage.lines)]])
-        scores = (
-            rows.scores[rows.numbers, 0] * self._weights([passage], rows, whole)[rows.positions]
-        )
-        origins, evidence = rows.origins[rows.positions], np.zeros(len(passage.tokens), np.float32)
-        np.add.at(evidence, origins[origins >= 0], scores[origins >= 0])
-        return list(zip(passage.starts, evidence.tolist(), strict=True))
 
     def _paper_scores(self, subjects: list[Sequence[Passage]], arrays: Device) -> list[float]:
         """BIWD's own, for the record. A pool's is the sum of its members', which are kept."""

@@ -55,7 +55,7 @@ def rows_of(
         np.concatenate([it.is_tested for it in variants]),
     )
     weights = np.concatenate([variant.weights for variant in variants])
-    seeds = list(map(_seed, subjects))
+    seeds = list(map(seed_of, subjects))
     sizes = [sum(len(one.tokens) for it in subject for one in it.variants) for subject in subjects]
     salts = np.repeat(seeds, sizes)
 
@@ -100,16 +100,16 @@ def modelled_rows(
     if terms := scheme.linear_terms(contexts, prediction):
         positions, labels, real, slopes = terms
         decoys = _decoy_runs(scheme, HOST)
-        values = decoys[_picks(decoys, labels, salts[positions])]
+        values = decoys[picks_of(decoys, labels, salts[positions])]
         values[:, 0] = real
-        return positions, labels, _centred(values * slopes[:, None])
+        return positions, labels, centred(values * slopes[:, None])
 
     groups = scheme.independence_groups(contexts, prediction.ids[:, 0])
     is_open = np.exp(prediction.log_probabilities[:, 0]) <= scheme.certainty
     positions = np.flatnonzero(is_open & (groups != UNMARKED))
     prediction, decoys = prediction.rows(positions), _decoy_runs(scheme, device)
     by_candidate = split_mix(words(groups[positions]))[:, None] + words(prediction.ids)
-    picks = device.put(_picks(decoys, by_candidate, salts[positions, None]))
+    picks = device.put(picks_of(decoys, by_candidate, salts[positions, None]))
     prediction = prediction.to(device)
     real = scheme.keyed_values(device.put(contexts[positions]), prediction.ids)
 
@@ -121,7 +121,7 @@ def modelled_rows(
         marked[part] = scheme.likelihoods(prediction.rows(part), values)
     marked *= 1 - scheme.unmarked_share
     marked += scheme.unmarked_share * prediction.probabilities(1)[:, :1]
-    return positions, groups[positions], to_host(_centred(xp.log(marked, out=marked)))
+    return positions, groups[positions], to_host(centred(xp.log(marked, out=marked)))
 
 
 def _plain_rows(
@@ -132,10 +132,10 @@ def _plain_rows(
     positions = telling(groups, weights)
     labels = scheme.repeat_ids(contexts, tokens, groups)[0][positions]
     decoys = runs(_random_merits(scheme)[0], KEYS)
-    merits = decoys[_picks(decoys, labels, salts[positions])]
+    merits = decoys[picks_of(decoys, labels, salts[positions])]
     merits[:, 0] = standard_merits(scheme, contexts[positions], tokens[positions])
     merits *= weights[positions, None]
-    return positions, labels, _centred(merits)
+    return positions, labels, centred(merits)
 
 
 def telling(groups: Ids, weights: Floats) -> Ids:
@@ -161,17 +161,17 @@ def _decoy_runs(scheme: Scheme, device: Device) -> Array:
     return runs(device.put(scheme.random_values()), KEYS)
 
 
-def _picks(decoys: Array, labels: NDArray[Any], salts: Ids) -> Ids:
+def picks_of(decoys: Array, labels: NDArray[Any], salts: Ids) -> Ids:
     """One label always gets the same run of decoys."""
     return (split_mix(split_mix(words(labels)) + words(salts)) % len(decoys)).astype(np.int64)
 
 
-def _centred(scores: Floats) -> Floats:
+def centred(scores: Floats) -> Floats:
     scores -= scores.mean(axis=1, keepdims=True)
     return scores
 
 
-def _seed(subject: Sequence[Passage]) -> int:
+def seed_of(subject: Sequence[Passage]) -> int:
     tokens = [token for passage in subject for token in passage.tokens]
     return zlib.crc32(np.array(tokens, dtype="<i8").tobytes())
 

@@ -2,20 +2,18 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from provenance.evidence import Evidence
-from provenance.schemes.hashes import row_labels
-from provenance.schemes.scheme import Scheme
+from provenance.schemes.sampling import Floats
+from provenance.schemes.streams import Flags, Ids
 from provenance.schemes.tails import normal_tail
 from provenance.scoring.interfaces import Conditions
-from provenance.scoring.passage import Passage, Positions
-from provenance.scoring.rows import standard_merits, telling
+from provenance.scoring.passage import Passage
 from provenance.scoring.search import Hypothesis, hypotheses
-from provenance.scoring.vocabulary import Vocabulary
-from provenance.scoring.weights import earlier_uses, guessed_weights
 
 _USUAL_TOKENS, _MOST_LENIENCY = 100, 1.2
 """A short text needs nearly every token to favour the key, which the screen cannot miss."""
@@ -23,13 +21,26 @@ _LEVEL_WITHOUT_SCORER = 0.02
 _STRICTNESS = 0.9
 
 
+class Terms(NamedTuple):
+    """What a mark says of some passages' tokens, end to end. A keyed value counts once in each."""
+
+    positions: Ids
+    weights: Floats
+    merits: Floats
+    """Those three are of the tokens that tell. A random key gives mean 0 and variance 1."""
+    repeat_ids: Ids
+    is_distinct: Flags
+    """Those two are of all tokens."""
+
+
 def screen(
-    scheme: Scheme,
     subjects: Sequence[Sequence[Passage]],
-    vocabulary: Vocabulary,
+    terms_of: Callable[[list[Passage]], Terms],
+    usual_level: float,
+    min_attainable_p: Callable[[int], float],
     conditions: Conditions,
 ) -> Iterator[Evidence]:
-    sums = _Sums(scheme, subjects, vocabulary)
+    sums = _Sums(subjects, terms_of)
     for subject in subjects:
         searched = hypotheses(subject)
         z_scores = [sums.z_score(subject, hypothesis) for hypothesis in searched]
@@ -44,41 +55,35 @@ def screen(
             normal_tail(z_scores[0]),
             z_scores[0],
             tokens,
-            scheme.min_attainable_p(sum(map(sums.distinct_values, subject))),
-            dismissed=adjusted_p > _level(scheme, tokens, conditions),
+            min_attainable_p(sum(map(sums.distinct_values, subject))),
+            dismissed=adjusted_p > _level(usual_level, tokens, conditions),
         )
 
 
-def _level(scheme: Scheme, tokens: int, conditions: Conditions) -> float:
+def _level(usual_level: float, tokens: int, conditions: Conditions) -> float:
     level = _LEVEL_WITHOUT_SCORER
     if conditions.has_scorer:
         leniency = min((tokens / _USUAL_TOKENS) ** 1.5, _MOST_LENIENCY)
-        level = scheme.screen_level * leniency / conditions.tries**0.5
+        level = usual_level * leniency / conditions.tries**0.5
     return max(level, conditions.lowest_level)
 
 
 class _Sums:
-    """Weighted merits of all variants' tokens, end to end. A keyed value counts once in each."""
+    """Weighted merits of all variants' tokens, end to end."""
 
     def __init__(
-        self, scheme: Scheme, subjects: Sequence[Sequence[Passage]], vocabulary: Vocabulary
+        self, subjects: Sequence[Sequence[Passage]], terms_of: Callable[[list[Passage]], Terms]
     ) -> None:
         distinct = dict.fromkeys(itertools.chain.from_iterable(subjects))
         passages = [variant for passage in distinct for variant in passage.variants]
-        tokens, contexts, owners, bounds = Positions.of(passages, scheme.width)
-        groups = scheme.independence_groups(contexts, tokens)
-        repeat_ids = scheme.repeat_ids(contexts, tokens, groups)
-        is_first = earlier_uses(*(row_labels(owners, labels) for labels in repeat_ids)) == 0
-        weights = np.concatenate([passage.weights for passage in passages]) * is_first
-        counts = np.bincount(owners[weights > 0], minlength=len(passages)).tolist()
+        used, weights, merits, self._repeat_ids, is_distinct = terms_of(passages)
+        bounds = list(itertools.accumulate((len(it.tokens) for it in passages), initial=0))
+        counts = np.diff(np.flatnonzero(is_distinct).searchsorted(bounds)).tolist()
         self.distinct_values = dict(zip(passages, counts, strict=True)).__getitem__
         self._starts = dict(zip(passages, bounds, strict=False))
 
-        weights *= guessed_weights(tokens, owners, vocabulary)
-        used = telling(groups, weights)
-        self._repeat_ids, self._terms = repeat_ids[0], np.zeros((len(tokens) + 1, 2))
-        self._terms[used, 0] = weights[used] * standard_merits(scheme, contexts[used], tokens[used])
-        self._terms[used, 1] = weights[used] ** 2
+        self._terms = np.zeros((bounds[-1] + 1, 2))
+        self._terms[used, 0], self._terms[used, 1] = weights * merits, weights**2
         self._totals, self._variances = np.roll(self._terms, 1, axis=0).cumsum(axis=0).T.tolist()
 
     def z_score(self, subject: Sequence[Passage], hypothesis: Hypothesis) -> float:

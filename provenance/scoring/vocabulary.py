@@ -2,12 +2,14 @@
 
 import functools
 import keyword
+import zlib
 from collections.abc import Callable
 from enum import IntEnum
 
 import numpy as np
 from tokenizers import Tokenizer
 
+from provenance.marking.token_texts import word_of
 from provenance.schemes.streams import Ids
 from provenance.scoring.variants import Variant
 
@@ -44,28 +46,37 @@ class Vocabulary:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.tokenizer = tokenizer
         self._size = max(tokenizer.get_vocab_size(), 1)
-        self._kinds, self._common = np.full((2, self._size), -1)
+        self._kinds, self._common, self._words = np.full((3, self._size), -1)
         self._respelled = functools.lru_cache(16)(lambda _: np.full(self._size, -1))
         # Some decoders drop the space that a text begins with.
         self._lead = self._encoded("(")
 
     def kinds(self, ids: Ids) -> Ids:
-        return self._look_up(self._kinds, ids, lambda id: _kind(self._text(id)))
+        return self._look_up(self._kinds, ids, lambda id: _kind(self.text(id)))
 
     def common(self, ids: Ids) -> Ids:
         """Each one's place in COMMON, counted from 1, or else 0."""
 
         def place(id: int) -> int:
-            text = self._text(id).rstrip("\n")
+            text = self.text(id).rstrip("\n")
             return COMMON.index(text) + 1 if text in COMMON else 0
 
         return self._look_up(self._common, ids, place)
+
+    def words(self, ids: Ids) -> tuple[Ids, Ids]:
+        """A label for what precedes each one's first letter, and that letter from 1, or else 0."""
+
+        def packed(id: int) -> int:
+            word = word_of(self.text(id))
+            return zlib.crc32(word.lead.encode()) * 32 + word.letter if word else 0
+
+        return np.divmod(self._look_up(self._words, ids, packed), 32)
 
     def respelled(self, ids: Ids, variant: Variant) -> Ids:
         """The token with which each would begin in another spelling."""
 
         def first_token(id: int) -> int:
-            text = self._text(id)
+            text = self.text(id)
             if (other := variant.apply(text)) == text:
                 return id
             # SentencePiece would give a lone token a leading space. Nothing merges with a digit.
@@ -83,7 +94,7 @@ class Vocabulary:
     def _encoded(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False).ids
 
-    def _text(self, id: int) -> str:
+    def text(self, id: int) -> str:
         return self.tokenizer.decode([*self._lead, id]).partition("(")[2]
 
 

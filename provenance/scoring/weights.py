@@ -12,7 +12,7 @@ import numpy as np
 
 from provenance.schemes.hashes import row_labels
 from provenance.schemes.sampling import Floats
-from provenance.schemes.streams import Ids
+from provenance.schemes.streams import Flags, Ids
 from provenance.scoring.passage import Passage
 from provenance.scoring.vocabulary import COMMON, Kind, Vocabulary
 
@@ -94,6 +94,11 @@ def earlier_uses(*repeat_ids: Ids) -> Ids:
         is_first = np.concatenate([[True], labels[order[1:]] != labels[order[:-1]]])[: len(labels)]
         most[order] = np.maximum(most[order], ranks - np.maximum.accumulate(ranks * is_first))
     return most
+
+
+def first_uses(owners: Ids, repeat_ids: list[Ids]) -> Flags:
+    """[positions]: whether each is new to its own passage."""
+    return earlier_uses(*(row_labels(owners, labels) for labels in repeat_ids)) == 0
 
 
 @functools.cache
