@@ -17,14 +17,17 @@ from provenance.analysis.watermark import Watermark
 from provenance.config.settings import Profile
 from provenance.models.files import find_model
 from provenance.models.tokenizer import load_tokenizer
+from provenance.schemes.arrays import HOST
 from provenance.schemes.key_formats import KEY_FORMATS
 from provenance.schemes.presets import PRESETS
-from provenance.schemes.scheme import Prediction, Scheme
-from provenance.scoring.mixture import MixtureTest
+from provenance.schemes.scheme import Prediction
+from provenance.scoring.interfaces import ALONE
 from provenance.scoring.passage import FEWEST_TOKENS, Passage, TokenIds, tokenise, with_context
+from provenance.scoring.registry import TESTS
 from provenance.scoring.vocabulary import Vocabulary
 
 LEVELS = (0.0001, 0.001, 0.01, 0.1, 0.5)
+_CANDIDATES = 32
 _samples: list[Passage] = []
 
 
@@ -44,7 +47,7 @@ def run_model(texts: list[TokenIds], store: Path) -> None:
     from provenance.models.runner import load_runner
 
     runner = load_runner(find_model(SMALL_MODEL, weights=True, download=True), "auto", "auto")
-    batches = runner.predict(texts, Scheme.candidates)
+    batches = runner.predict(texts, _CANDIDATES)
     found = {index: prediction for batch in batches for index, prediction in batch.items()}
     np.savez(store, **Prediction.joined(found[index] for index in sorted(found))._asdict())
 
@@ -63,9 +66,11 @@ def load_samples(functions: list[Passage], store: Path | None) -> None:
 
 def shares_under_key(generator: str, key: str, pool: int) -> np.ndarray:
     """For each level."""
-    [scheme] = Watermark(Profile(generator, SMALL_MODEL, rng="cpu"), key).schemes
+    watermark = Watermark(Profile(generator, SMALL_MODEL, rng="cpu"), key)
+    [parameters] = watermark.parameters
+    test = TESTS[parameters.preset.test](watermark.key, parameters, vocabulary(), ALONE)
     subjects = [_samples[start : start + pool] for start in range(0, len(_samples), pool)]
-    p_values = np.array([it.p_value for it in MixtureTest(scheme, vocabulary()).run(subjects)])
+    p_values = np.array([it.p_value for it in test.run(subjects, HOST, False)])
     return (p_values[:, None] <= LEVELS).mean(axis=0)
 
 
