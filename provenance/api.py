@@ -76,13 +76,13 @@ def load(
     download: bool = False,
     use_cache: bool = True,
     exhaustive: bool = False,
+    scorer_endpoint: str | None = None,
 ) -> Detector:
     """Settings and keys are found as the command line finds them."""
     configs = Configs(Path(config) if config else None)
     scorers = LocalScorers()
-    analyser = functools.cache(
-        lambda settings: LocalAnalyser(Setup.find(settings, device, download, use_cache), scorers)
-    )
+    options = device, download, use_cache, None, scorer_endpoint
+    analyser = functools.cache(lambda it: LocalAnalyser(Setup.find(it, *options), scorers))
     analyser(configs.required())
     return Detector(Job(configs, analyser, may_screen=not exhaustive, use_cache=use_cache))
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from provenance.cli.output import deliver, exit_status
 from provenance.cli.setup import find_setup, new_job
+from provenance.config.endpoint import find_endpoint
 from provenance.config.settings import Settings
 from provenance.daemon.client import choose_analyser, daemon_status, in_ci, reach_daemon
 from provenance.errors import ProvenanceError, describe
@@ -102,7 +103,8 @@ class Examination:
             most_characters=int(share * _QUICK_CHARACTERS),
         )
         report = examine_selection(self._repository, self._selection, job)
-        needs_a_model = any(it.settings and it.settings.has_scorer for it in report.findings)
+        used = filter(None, {found.settings for found in report.findings})
+        needs_a_model = any(self._setup(settings).has_scorer for settings in used)
         is_provisional = report.is_provisional or needs_a_model or bool(report.unexamined)
         return replace(report, is_provisional=is_provisional)
 
@@ -138,8 +140,8 @@ class Examination:
             status = daemon_status(until(STATUS_SECONDS))
         except OutOfTimeError:
             return False
-        if status is None:
-            return False
+        if status is None or find_endpoint(self._arguments.scorer_endpoint):
+            return status is not None
         top, configs = self._repository.top(), self._job(None).configs
         folders = {(top / change.after.path).parent for change in self._selection.changes}
         likely = filter(None, map(configs.of, folders or [Path()]))

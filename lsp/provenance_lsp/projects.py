@@ -69,7 +69,11 @@ class Projects:
         return Configs(self._arguments.config, start=None)
 
     def analyser_for(self, settings: Settings) -> Analyser:
-        return self.analyser(Setup.find(settings, self._arguments.device))
+        return self.analyser(self._setup(settings))
+
+    def _setup(self, settings: Settings, download: bool = False) -> Setup:
+        device, endpoint = self._arguments.device, self._arguments.scorer_endpoint
+        return Setup.find(settings, device, download, scorer_endpoint=endpoint)
 
     def analyser(self, setup: Setup) -> Analyser:
         return self._analyser(json.dumps(setup.as_json()))
@@ -91,7 +95,7 @@ class Projects:
         try:
             settings = self.configs().required(folder)
             names = tuple(profile.name for profile in settings.profiles)
-            setup = Setup.find(settings, self._arguments.device, download)
+            setup = self._setup(settings, download)
         except NoProfileError:
             return Project(Status("no-profile", "no watermark profile applies here"))
         except Exception as error:

@@ -41,10 +41,12 @@ class LocalAnalyser:
     """An `Analyser` in this process."""
 
     def __init__(self, setup: Setup, scorers: Scorers | None = None) -> None:
+        setup = setup.on_server()
         self._settings, self._watermarks = setup.settings, watermarks_of(setup)
         self._cache = Cache(cache_folder() if setup.use_cache else None)
         runtime = Runtime(setup.device, setup.settings.dtype, setup.use_cache)
-        scorers, needed = scorers or LocalScorers(), (it.scorer_files for it in self._watermarks)
+        scorers = _remote_scorers(setup) or scorers or LocalScorers()
+        needed = (it.scorer_files for it in self._watermarks)
         self._scorers = {
             files: CachedScorer(scorers(files, runtime), self._cache) for files in needed if files
         }
@@ -148,3 +150,11 @@ class LocalAnalyser:
         code = code_digest(*_CODE_BEHIND_EVIDENCE), np.__version__, tokenizers.__version__
         public = [code, profiles, models, scorers, self._settings.dtype]
         return slow_digest(public, [watermark.key for watermark in self._watermarks])
+
+
+def _remote_scorers(setup: Setup) -> Scorers | None:
+    if not ((endpoint := setup.endpoint) and (served := setup.served)):
+        return None
+    from provenance.remote.scorer import RemoteScorer
+
+    return lambda files, _: RemoteScorer(endpoint, served, files)

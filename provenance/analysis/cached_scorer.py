@@ -28,7 +28,10 @@ class CachedScorer:
 
     def __init__(self, scorer: Scorer, cache: Cache) -> None:
         self._scorer, self._cache = scorer, cache
-        self.most_candidates = scorer.most_candidates
+
+    @property
+    def most_candidates(self) -> int:
+        return self._scorer.most_candidates
 
     @functools.cached_property
     def identity(self) -> object:

@@ -5,10 +5,11 @@ import logging
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from provenance import process
 from provenance.config.digests import passes
+from provenance.config.endpoint import Endpoint, find_endpoint
 from provenance.config.keys import (
     SHARED_VARIABLE,
     NoKeyError,
@@ -17,6 +18,9 @@ from provenance.config.keys import (
 )
 from provenance.config.settings import NO_SCORER, Profile, Settings
 from provenance.models.files import find_model
+
+if TYPE_CHECKING:
+    from provenance.remote.served import Served
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,10 @@ class Setup:
     use_cache: bool = True
     run: str = ""
     """Without the cache, each run has a name, so that the daemon remembers nothing for it."""
+    endpoint: Endpoint | None = None
+    """The server that scores for every profile."""
+    served: "Served | None" = None
+    """Its model, once it has been asked."""
 
     @classmethod
     def find(
@@ -38,6 +46,7 @@ class Setup:
         download: bool = False,
         use_cache: bool = True,
         only: str | None = None,
+        scorer_endpoint: str | None = None,
     ) -> Self:
         """`only` names the one profile that is needed."""
         chosen = [settings.profile(only)] if only else settings.profiles
@@ -45,12 +54,24 @@ class Setup:
         _require_distinct(chosen, keys)
         profiles = tuple(map(_less_outdated_calibration, chosen, keys))
         settings = replace(settings, profiles=profiles)
+        endpoint, run = find_endpoint(scorer_endpoint), "" if use_cache else os.urandom(8).hex()
         folders: dict[str, str] = {}
         for profile in settings.profiles:
-            folders |= model_folders(profile, download)
-        return cls(
-            settings, keys, folders, device, use_cache, "" if use_cache else os.urandom(8).hex()
-        )
+            folders |= model_folders(profile, download, weights=not endpoint)
+        return cls(settings, keys, folders, device, use_cache, run, endpoint)
+
+    def on_server(self) -> Self:
+        """With the endpoint's model as each profile's scorer. Only this asks the server."""
+        if self.served or not self.endpoint:
+            return self
+        from provenance.remote.served import scored_by, served_model
+
+        served, folders = served_model(self.endpoint), self.folders
+        profiles = [scored_by(it, served, self.endpoint.url) for it in self.settings.profiles]
+        for profile in profiles:
+            if profile.scorer not in folders:
+                folders = model_folders(profile, weights=False) | folders
+        return replace(self.with_profiles(profiles, self.keys), folders=folders, served=served)
 
     def with_profiles(self, profiles: Iterable[Profile], keys: Iterable[str]) -> Self:
         settings = replace(self.settings, profiles=tuple(profiles))
@@ -61,22 +82,25 @@ class Setup:
         profiles = (
             replace(it, model=it.tokenizer_name, scorer=NO_SCORER) for it in self.settings.profiles
         )
-        return self.with_profiles(profiles, self.keys)
+        return replace(self.with_profiles(profiles, self.keys), endpoint=None, served=None)
 
     @property
     def has_scorer(self) -> bool:
-        return self.settings.has_scorer
+        return bool(self.endpoint) or any(it.scorer_name for it in self.settings.profiles)
 
     def as_json(self) -> dict[str, Any]:
-        """Holds the keys."""
-        return asdict(self)
+        """Holds the keys. Its reader asks the server afresh."""
+        return asdict(replace(self, served=None))
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
         profiles = tuple(Profile(**profile) for profile in values["settings"]["profiles"])
         patterns = {name: tuple(values["settings"][name]) for name in ("include", "exclude")}
         settings = Settings(**values["settings"] | patterns | {"profiles": profiles})
-        return replace(cls(**values), settings=settings, keys=tuple(values["keys"]))
+        endpoint = values["endpoint"] and Endpoint(**values["endpoint"])
+        return replace(
+            cls(**values), settings=settings, keys=tuple(values["keys"]), endpoint=endpoint
+        )
 
 
 def _require_distinct(profiles: Sequence[Profile], keys: Sequence[str]) -> None:
@@ -107,8 +131,8 @@ def _less_outdated_calibration(profile: Profile, key: str) -> Profile:
     return replace(profile, calibration=None)
 
 
-def model_folders(profile: Profile, download: bool = False) -> dict[str, str]:
+def model_folders(profile: Profile, download: bool = False, weights: bool = True) -> dict[str, str]:
     scorer = profile.scorer_name
-    found = [find_model(scorer, weights=True, download=download)] if scorer else []
+    found = [find_model(scorer, weights=weights, download=download)] if scorer else []
     found.append(find_model(profile.tokenizer_name, weights=False))
     return {files.name: str(files.folder) for files in found}

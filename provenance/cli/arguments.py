@@ -32,6 +32,11 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 def add_scoring_options(parser: argparse.ArgumentParser) -> None:
     add_model_options(parser)
     parser.add_argument("--no-daemon", action="store_true", help="score in this process")
+    _add_scorer_endpoint(parser, "send code to this vLLM or SGLang server to be scored, or none")
+
+
+def _add_scorer_endpoint(parser: argparse.ArgumentParser, summary: str) -> None:
+    parser.add_argument("--scorer-endpoint", metavar="URL", help=summary)
 
 
 def add_report_options(parser: argparse.ArgumentParser) -> None:
@@ -171,7 +176,7 @@ def new_parser() -> argparse.ArgumentParser:
     _add_device(demo)
     _add_format(demo)
     demo.set_defaults(download=True, no_cache=False, no_daemon=True, config=None, exhaustive=False)
-    demo.set_defaults(**_NO_REPORT_OPTIONS, output=None, exit_zero=True)
+    demo.set_defaults(**_NO_REPORT_OPTIONS, output=None, exit_zero=True, scorer_endpoint="none")
 
     init = command("init", "write a profile for your assistant, and store its key")
     init.add_argument("--generator", help="letters (the default), vllm, sglang, kgw, ...")
@@ -185,6 +190,7 @@ def new_parser() -> argparse.ArgumentParser:
     )
     init.add_argument("--config", type=Path, metavar="FILE", help="add the profile to FILE")
     init.add_argument("--no-download", action="store_true", help="neither fetch nor check models")
+    _add_scorer_endpoint(init, "from now on, send your code to this server to be scored, or none")
     keys = init.add_mutually_exclusive_group()
     keys.add_argument(
         "--new-key", action="store_true", help="make one, and print the server's commands"

@@ -7,13 +7,14 @@ from provenance.analysis.local_scorer import LocalScorers
 from provenance.analysis.setup import Setup
 from provenance.analysis.watermark import watermarks_of
 from provenance.cli.terminal import print_json, progress_bar
+from provenance.config.endpoint import Endpoint
 from provenance.config.lookup import load_settings
 from provenance.daemon.client import choose_analyser
 from provenance.escaping import line_start
 from provenance.onboarding import checks
+from provenance.onboarding.assistant import Assistant
 from provenance.onboarding.checks import Check, State
 from provenance.onboarding.diagnosis import Examiner
-from provenance.onboarding.endpoint import Endpoint
 from provenance.onboarding.samples import SampleChecks, read_samples
 
 
@@ -32,10 +33,13 @@ def run(arguments: Namespace) -> int:
 def _checks(arguments: Namespace) -> Iterator[Check]:
     settings = load_settings(arguments.config)
     text = read_samples(arguments.samples) if arguments.samples else None
-    setup = Setup.find(settings, arguments.device, download=True, use_cache=False)
+    setup = Setup.find(
+        settings, arguments.device, True, use_cache=False, scorer_endpoint=arguments.scorer_endpoint
+    ).on_server()
     watermarks = list(zip(watermarks_of(setup), setup.keys, strict=True))
     first = watermarks[0][0].profile
-    endpoint = Endpoint(arguments.endpoint, first.writer_name) if arguments.endpoint else None
+    url = arguments.endpoint
+    assistant = Assistant(Endpoint.at(url, "--endpoint"), first.writer_name) if url else None
 
     for watermark, _ in watermarks:
         yield checks.check_model(watermark)
@@ -50,8 +54,8 @@ def _checks(arguments: Namespace) -> Iterator[Check]:
     samples = SampleChecks(Examiner(setup, analyser, progress_bar), watermarks, temperature)
     if text is not None:
         yield samples.of_text("samples", text)
-    if endpoint:
-        yield from samples.of_endpoint(endpoint, arguments.temperature or 0)
+    if assistant:
+        yield from samples.of_endpoint(assistant, arguments.temperature or 0)
     elif text is None:
         advice = "not proven. Name files that the assistant wrote, or pass --endpoint URL"
         yield Check("mark", State.NOTE, advice)

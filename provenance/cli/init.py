@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from provenance import process
-from provenance.analysis.setup import model_folders
-from provenance.analysis.watermark import Watermark
+from provenance.analysis.setup import Setup, model_folders
+from provenance.analysis.watermark import watermarks_of
 from provenance.config.digests import check_value
+from provenance.config.endpoint import find_endpoint
 from provenance.config.keys import (
     DEMO_NAME,
     key_file,
@@ -19,12 +20,18 @@ from provenance.config.keys import (
     stored_key,
 )
 from provenance.config.marks import has_plug_in
-from provenance.config.settings import DEFAULT_SCORER, Profile, parse_profile
+from provenance.config.settings import DEFAULT_SCORER, Profile, Settings, parse_profile
 from provenance.errors import ProvenanceError
 from provenance.escaping import printable
-from provenance.onboarding.checks import State, check_model, public_key_warning, undetectable
+from provenance.onboarding.checks import (
+    State,
+    check_model,
+    public_key_warning,
+    undetectable,
+    where_code_goes,
+)
 from provenance.onboarding.plug_in import plug_in_steps
-from provenance.onboarding.profile_file import addition, profiles_in, project_config
+from provenance.onboarding.profile_file import addition, profiles_in, project_config, set_endpoint
 from provenance.onboarding.servers import read_server_config, switch_on
 from provenance.schemes.key_formats import KEY_FORMATS
 from provenance.schemes.presets import PRESETS
@@ -54,8 +61,11 @@ def run(arguments: Namespace) -> int:
         )
     require_own_key(key, profile, "that key")
     added = addition(path, values | {"key-check": check_value(parsed)}) if values else b""
+    endpoint = find_endpoint(arguments.scorer_endpoint)
     if not arguments.no_download:
-        check = check_model(Watermark(profile, key, model_folders(profile, download=True)))
+        folders = model_folders(profile, download=True, weights=not endpoint)
+        setup = Setup(Settings((profile,)), (key,), folders, endpoint=endpoint).on_server()
+        check = check_model(*watermarks_of(setup))
         if check.state == State.FAILED:
             raise ProvenanceError(check.message)
         _say(check.message)
@@ -66,6 +76,10 @@ def run(arguments: Namespace) -> int:
         with path.open("ab") as file:
             file.write(added)
         _say(f"Added the profile to {path}.")
+    if arguments.scorer_endpoint:
+        _say(f"The scorer's endpoint is set in {set_endpoint(endpoint)}.")
+    if endpoint:
+        _say(f"Note: {where_code_goes(endpoint)}.")
     if warning := public_key_warning(profile, key):
         _say(f"Warning: {warning}.")
     for variable in (profile.key_variable, "PROVENANCE_KEY"):

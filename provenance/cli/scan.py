@@ -7,6 +7,7 @@ from pathlib import Path
 
 from provenance.cli.output import deliver, exit_status, require_writable
 from provenance.cli.setup import find_setup, open_job
+from provenance.config.endpoint import find_endpoint
 from provenance.errors import ProvenanceError
 from provenance.findings import Report
 from provenance.git.history import Range
@@ -19,6 +20,10 @@ def run(arguments: Namespace) -> int:
     require_writable(arguments.output)
     if arguments.workers and not arguments.ray:
         raise ProvenanceError("--workers is for a cluster. Add --ray ADDRESS, or leave it out.")
+    if arguments.ray and (endpoint := find_endpoint(arguments.scorer_endpoint)):
+        raise ProvenanceError(
+            f"--ray and {endpoint.url} cannot both score. For Ray, add --scorer-endpoint none."
+        )
     commits = Range(arguments.revisions, arguments.pathspecs, arguments.since)
     folders = _read_list(arguments.repos) if arguments.repos else None
     with Repository(Path()) as repository:

@@ -16,7 +16,8 @@ from provenance.jobs.job import Job
 
 
 def find_setup(settings: Settings, arguments: Namespace, only: str | None = None) -> Setup:
-    return Setup.find(settings, arguments.device, arguments.download, not arguments.no_cache, only)
+    options = arguments.device, arguments.download, not arguments.no_cache
+    return Setup.find(settings, *options, only, arguments.scorer_endpoint)
 
 
 def open_analyser(setup: Setup, arguments: Namespace) -> Analyser:

@@ -7,6 +7,7 @@ from pathlib import Path
 from provenance.config.folders import config_folder
 from provenance.config.patterns import Patterns
 from provenance.config.settings import (
+    ENDPOINT_SETTING,
     EXAMPLE,
     FILE_NAME,
     SHARED_FILE_NAME,
@@ -70,13 +71,14 @@ class Configs:
         return next(filter(None, map(self._at, self.candidates(folder))), None)
 
     def _parse(self, path: Path) -> Settings | None:
-        if path == self.chosen:
-            if not path.exists():
-                raise ProvenanceError(f"{path} does not exist. Check the path given to --config.")
-            return parse_settings(parse_table(path.read_bytes(), path) or {}, path)
-        content = self._read(path)
+        is_chosen = path == self.chosen
+        if is_chosen and not path.exists():
+            raise ProvenanceError(f"{path} does not exist. Check the path given to --config.")
+        content = path.read_bytes() if is_chosen else self._read(path)
         table = None if content is None else parse_table(content, path)
-        return None if table is None else parse_settings(table, path)
+        if table and table.keys() == {ENDPOINT_SETTING} and path == self.own:
+            table = None
+        return parse_settings(table or {}, path) if is_chosen or table is not None else None
 
 
 def files_above(folder: Path) -> Iterator[Path]:

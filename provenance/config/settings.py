@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from provenance.config.digests import CHECK_PATTERN
+from provenance.config.folders import config_folder
 from provenance.errors import ProvenanceError
 from provenance.schemes.presets import BOTH_STREAMS, PRESETS, Preset
 from provenance.schemes.settings import (
@@ -29,6 +30,7 @@ from provenance.schemes.settings import (
 FILE_NAME = "provenance.toml"
 SHARED_FILE_NAME = "pyproject.toml"
 NAME_PATTERN = r"(?a)\w[\w.-]{0,63}"
+ENDPOINT_SETTING = "scorer-endpoint"
 NO_SCORER = "none"
 DEFAULT_NAME = "assistant"
 DEFAULT_SCORER = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -118,10 +120,6 @@ class Settings:
     file: str = ""
     """Where they were read, as an absolute path."""
 
-    @property
-    def has_scorer(self) -> bool:
-        return any(profile.scorer_name for profile in self.profiles)
-
     def profile(self, name: str | None) -> Profile:
         """The one with this name, or else the first."""
         for profile in self.profiles:
@@ -158,6 +156,8 @@ def our_table(table: dict[str, Any], path: Path) -> dict[str, Any] | None:
 
 
 def parse_settings(table: Mapping[str, Any], path: Path) -> Settings:
+    if path == config_folder() / FILE_NAME:
+        table = {name: value for name, value in table.items() if name != ENDPOINT_SETTING}
     values = _checked(table, _TOP_RULES, path)
     profiles = tuple(parse_profile(item, path) for item in values.pop("watermark", []))
     if not profiles:
@@ -209,6 +209,11 @@ def _checked(
 def _advice(name: str, rules: Mapping[str, Rule]) -> str:
     if "key" in name.lower():
         return "A key never belongs in a config file: remove it, and set PROVENANCE_KEY."
+    if name == ENDPOINT_SETTING:
+        return (
+            "A project cannot say where code is sent. Remove it, and run "
+            "`provenance init --scorer-endpoint URL` to put it at the top of your own config."
+        )
     if name in _PROFILE_RULES:
         return "It belongs in a [[watermark]] table."
     if name in _TOP_RULES:

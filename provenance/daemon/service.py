@@ -71,7 +71,8 @@ class Service:
     def _analyser_for(self, setup: Message) -> "LocalAnalyser":
         models = (ModelFiles(name, Path(at)) for name, at in setup["folders"].items())
         on_disk = [files.identity(weights=True) for files in models]
-        return self._analyser(json.dumps(setup), json.dumps(on_disk))
+        served = Setup.from_json(setup).on_server().served
+        return self._analyser(json.dumps(setup), json.dumps([on_disk, served]))
 
     def _work(
         self, message: Message, request: RequestContext, reply: Callable[[Message], object]
@@ -88,7 +89,7 @@ class Service:
                     reply({"result": result})
         return None
 
-    def _new_analyser(self, setup: str, _files_on_disk: str) -> "LocalAnalyser":
+    def _new_analyser(self, setup: str, _models: str) -> "LocalAnalyser":
         from provenance.analysis.analyser import (
             LocalAnalyser,  # After the socket is open: it is slow.
         )

@@ -2,11 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from provenance.schemes.scheme import Prediction
 from provenance.scoring.passage import TokenIds
 
+WINDOW = 1024
 _OVERLAP = 128
 
 
@@ -19,6 +22,9 @@ class Window(NamedTuple):
     """Scored tokens of the text that come before these."""
 
 
+Predicted = list[tuple[Window, Prediction]]
+
+
 def windows(index: int, text: TokenIds, room: int, lead: list[int]) -> Iterator[Window]:
     """Each token is scored in exactly one window, and each window begins with `lead`."""
     context, offset = text[0][-room // 2 :], 0
@@ -28,6 +34,29 @@ def windows(index: int, text: TokenIds, room: int, lead: list[int]) -> Iterator[
         yield Window(index, context + tokens, len(tokens), offset)
         offset += len(tokens)
         context = lead + tokens[-min(_OVERLAP, room // 2) :]
+
+
+def by_text(cut: list[Window], batches: Iterable[Predicted]) -> Iterator[dict[int, Prediction]]:
+    """The texts that each batch of these windows completes."""
+    parts: defaultdict[int, dict[int, Prediction]] = defaultdict(dict)
+    lacking = Counter(window.text for window in cut)
+    for batch in batches:
+        for window, prediction in batch:
+            parts[window.text][window.offset] = prediction
+            lacking[window.text] -= 1
+        done = {index: parts.pop(index) for index in list(parts) if not lacking[index]}
+        yield {at: Prediction.joined(map(it.__getitem__, sorted(it))) for at, it in done.items()}
+
+
+def covers(cut: list[Window]) -> list[list[Window]]:
+    """Groups in which each window is the beginning of the next."""
+    groups: list[list[Window]] = []
+    for window in sorted(cut, key=lambda window: window.ids):
+        if groups and window.ids[: len(last := groups[-1][-1].ids)] == last:
+            groups[-1].append(window)
+        else:
+            groups.append([window])
+    return groups
 
 
 def shared_length(one: list[int], other: list[int]) -> int:

@@ -11,12 +11,8 @@ from huggingface_hub import constants as hub
 from provenance.errors import ProvenanceError
 
 _DESCRIPTION = ["config.json", "generation_config.json", "tokenizer.json"]
-_WEIGHTS = [
-    "model*.safetensors",
-    "model.safetensors.index.json",
-    "tokenizer_config.json",
-    "chat_template.jinja",
-]
+_CHAT = ["tokenizer_config.json", "chat_template.jinja"]
+_WEIGHTS = ["model*.safetensors", "model.safetensors.index.json"]
 
 
 class NoModelError(ProvenanceError):
@@ -99,7 +95,7 @@ def find_model(name: str, *, weights: bool, download: bool = False) -> ModelFile
         )
     from provenance.models.download import download as fetch  # Slow to import.
 
-    folder = fetch(name, _DESCRIPTION + (_WEIGHTS if weights else []))
+    folder = fetch(name, _DESCRIPTION + _CHAT + (_WEIGHTS if weights else []))
     return _complete(ModelFiles(name, folder), weights)
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections import Counter, defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager
@@ -15,7 +15,15 @@ import transformers
 from provenance import process
 from provenance.errors import ProvenanceError
 from provenance.models import loading
-from provenance.models.batches import Window, even_batches, take_batch, windows
+from provenance.models.batches import (
+    WINDOW,
+    Predicted,
+    Window,
+    by_text,
+    even_batches,
+    take_batch,
+    windows,
+)
 from provenance.models.files import ModelFiles
 from provenance.models.loading import choose_devices, exclusive, load_model
 from provenance.models.output_layer import OutputLayer
@@ -26,7 +34,6 @@ from provenance.schemes.scheme import Prediction
 from provenance.schemes.streams import Ids
 from provenance.scoring.passage import TokenIds
 
-_WINDOW = 1024
 _MOST_WORKERS = 4
 _MOST_SLOTS_KEPT = 2048
 _BREADTH_OF_A_CARD = 64
@@ -34,9 +41,6 @@ _BATCH_TOKENS = {"cpu": 768, "mps": 2048, "cuda": 16384}
 _worker = threading.local()
 _counting = threading.Lock()
 _counts: list[int] = []
-
-
-_Batch = list[tuple[Window, Prediction]]
 
 
 class ModelRunner:
@@ -67,25 +71,15 @@ class ModelRunner:
         cut = (windows(*pair, first.room, self._lead) for pair in enumerate(texts))
         waiting = [window for parts in cut for window in parts]
         waiting.sort(key=lambda window: window.ids if first.is_packed else len(window.ids))
-        parts: defaultdict[int, dict[int, Prediction]] = defaultdict(dict)
-        lacking = Counter(window.text for window in waiting)
         with (
             _threads() as threads,
-            closing(self._in_batches(waiting, threads, checkpoint, candidates)) as batches,
+            closing(self._in_batches(waiting[:], threads, checkpoint, candidates)) as batches,
         ):
-            for batch in batches:
-                for window, prediction in batch:
-                    parts[window.text][window.offset] = prediction
-                    lacking[window.text] -= 1
-                done = {index: parts.pop(index) for index in list(parts) if not lacking[index]}
-                yield {
-                    at: Prediction.joined(map(it.__getitem__, sorted(it)))
-                    for at, it in done.items()
-                }
+            yield from by_text(waiting, batches)
 
     def _in_batches(
         self, waiting: list[Window], threads: int, checkpoint: Callable[[], object], candidates: int
-    ) -> Generator[_Batch]:
+    ) -> Generator[Predicted]:
         first = self._copies[0]
         # Cores do more on a batch each than on one together.
         cores = min(threads, _MOST_WORKERS, len(waiting)) if self._on_cpu else 1
@@ -100,7 +94,7 @@ class ModelRunner:
         )
         is_alone = len(waiting) == 1
         sizes = even_batches(waiting, self.batch_tokens, workers, first.is_packed)
-        running: deque[Future[_Batch]] = deque()
+        running: deque[Future[Predicted]] = deque()
         try:
             while waiting or running:
                 while waiting and len(running) < 2 * workers:
@@ -111,7 +105,7 @@ class ModelRunner:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _run(self, batch: list[Window], candidates: int, is_alone: bool = False) -> _Batch:
+    def _run(self, batch: list[Window], candidates: int, is_alone: bool = False) -> Predicted:
         copy: _Copy = _worker.copy
         _pass_checkpoint()
         try:
@@ -137,7 +131,7 @@ class _Copy:
         self._model = model
         self.output = OutputLayer(model)
         config = model.config.get_text_config()
-        self.room = min(_WINDOW, getattr(config, "max_position_embeddings", _WINDOW))
+        self.room = min(WINDOW, getattr(config, "max_position_embeddings", WINDOW))
         self.is_packed = enable_packing(model, self.room)
         self._recent: Pack | None = None
         self._stream = None
@@ -156,7 +150,7 @@ class _Copy:
         return torch.cuda.stream(self._stream) if self._stream else exclusive(self._model.device)
 
     @torch.inference_mode()
-    def run(self, batch: list[Window], candidates: int, is_alone: bool) -> _Batch:
+    def run(self, batch: list[Window], candidates: int, is_alone: bool) -> Predicted:
         last, device = self.output.width - 1, self._model.device
         # A token that only the assistant's tokenizer has cannot be embedded.
         rows = [[min(id, last) for id in window.ids[:-1]] for window in batch]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from provenance.analysis.setup import Setup
 from provenance.analysis.watermark import Watermark
 from provenance.config.digests import check_value
+from provenance.config.endpoint import Endpoint
 from provenance.config.keys import DEMO_KEY, DEMO_NAME, LONG_DEMO_KEY, locate_key, parse_key
 from provenance.config.settings import Profile, Settings
 from provenance.daemon.client import DaemonClient, daemon_status
@@ -93,13 +94,20 @@ def check_model(watermark: Watermark) -> Check:
     return Check("model", State.OK, message)
 
 
+def where_code_goes(endpoint: Endpoint) -> str:
+    plainly = ", unencrypted," * endpoint.url.lower().startswith("http:")
+    return f"your code is sent{plainly} to {endpoint.url} to be scored. The key stays here"
+
+
 def check_scoring(setup: Setup, analyser: Analyser) -> Iterator[Check]:
     devices: set[str | None] = set()
     analyser.warm_up(RequestContext(device=devices.add))
     names = ", ".join(sorted(filter(None, devices)))
-    yield Check(
-        "device", State.OK, f"the scorer loads on {names}" if setup.has_scorer else "none needed"
-    )
+    if setup.endpoint:
+        yield Check("server", State.OK, where_code_goes(setup.endpoint))
+    else:
+        place = f"the scorer loads on {names}" if setup.has_scorer else "none needed"
+        yield Check("device", State.OK, place)
     if isinstance(analyser, DaemonClient) and (status := daemon_status()):
         yield Check("daemon", State.OK, f"answers as process {status['pid']}")
     else:

@@ -2,15 +2,18 @@
 
 import json
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
-from provenance.config.folders import write_atomically
+from provenance.config.endpoint import NO_ENDPOINT, Endpoint
+from provenance.config.folders import config_folder, write_atomically
 from provenance.config.lookup import files_above
 from provenance.config.settings import (
+    ENDPOINT_SETTING,
     FILE_NAME,
     Profile,
     our_table,
@@ -58,15 +61,32 @@ def addition(path: Path, values: Mapping[str, Any]) -> bytes:
 
 def set_values(path: Path, name: str, values: Mapping[str, Any]) -> None:
     """In the profile of this name. None removes a setting."""
-    old = path.read_bytes().decode()
+    with _editing(path) as ours:
+        for table in ours["watermark"]:
+            if table.get("name", Profile.name) == name:
+                for setting, value in values.items():
+                    if value is None:
+                        table.pop(setting, None)
+                    else:
+                        table[setting] = value
+
+
+def set_endpoint(endpoint: Endpoint | None) -> Path:
+    """In the user's own config."""
+    path = config_folder() / FILE_NAME
+    _table(path)  # A broken file is told as such.
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _editing(path) as ours:
+        ours[ENDPOINT_SETTING] = endpoint.url if endpoint else NO_ENDPOINT
+    return path
+
+
+@contextmanager
+def _editing(path: Path) -> Iterator[dict[str, Any]]:
+    old = path.read_bytes().decode() if path.exists() else ""
     mark = "\ufeff" * old.startswith("\ufeff")
     document = tomlkit.parse(old.removeprefix(mark).replace("\r\n", "\n"))
-    for table in (our_table(document, path) or {})["watermark"]:
-        if table.get("name", Profile.name) == name:
-            for setting, value in values.items():
-                if value is None:
-                    table.pop(setting, None)
-                else:
-                    table[setting] = value
+    ours = our_table(document, path)
+    yield {} if ours is None else ours
     new = document.as_string()
     write_atomically(path, mark + (new.replace("\n", "\r\n") if "\r\n" in old else new))

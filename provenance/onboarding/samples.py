@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from provenance.analysis.watermark import Watermark
 from provenance.errors import ProvenanceError, UnusableSourceError
 from provenance.jobs.files import Files, read_file
+from provenance.onboarding.assistant import Answers, Assistant
 from provenance.onboarding.checks import WHEN_COLD, Check, State
 from provenance.onboarding.clients import clients
 from provenance.onboarding.diagnosis import LEVEL, Examiner, Match
-from provenance.onboarding.endpoint import Answers, Endpoint, RefusedError
 from provenance.onboarding.profile_file import toml_lines
+from provenance.remote.connection import RefusedError
 from provenance.schemes.presets import COLD
 from provenance.source.files import decode_source
 
@@ -46,15 +47,15 @@ class SampleChecks:
     def of_text(self, name: str, text: str) -> Check:
         return self._found(name, text) or self._missed(name, text)
 
-    def of_endpoint(self, endpoint: Endpoint, temperature: float) -> Iterator[Check]:
+    def of_endpoint(self, assistant: Assistant, temperature: float) -> Iterator[Check]:
         refusals = []
-        for name, ask in endpoint.ways.items():
+        for name, ask in assistant.ways.items():
             try:
                 yield self._of_way(name, ask, temperature)
             except RefusedError as error:
                 refusals.append(error)
                 yield Check(name, State.FAILED, f"not tested, as {error}")
-        if len(refusals) == len(endpoint.ways):
+        if len(refusals) == len(assistant.ways):
             raise ProvenanceError(f"the endpoint gave no code, as {refusals[0]}.")
 
     def _of_way(self, name: str, ask: Callable[[float], Answers], temperature: float) -> Check:

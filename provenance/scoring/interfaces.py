@@ -12,7 +12,8 @@ from provenance.scoring.passage import Passage, TokenIds
 class Scorer(Protocol):
     """A language model, wherever it runs. Making one is cheap: it loads when it is first asked."""
 
-    most_candidates: int
+    @property
+    def most_candidates(self) -> int: ...
 
     @property
     def identity(self) -> object:

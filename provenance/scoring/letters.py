@@ -36,7 +36,8 @@ _DECOY_ROWS = 2**16
 
 
 class LettersTest:
-    candidates = 32
+    candidates = 20
+    """The most that vLLM gives by default, so that a server's p-values match local ones."""
 
     def __init__(
         self, key: Key, parameters: Parameters, vocabulary: Vocabulary, conditions: Conditions

@@ -1,17 +1,13 @@
 """Asking the user's own OpenAI-compatible server for code. Only fixed prompts are sent."""
 
-import http.client
 import json
-import urllib.error
-import urllib.request
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from provenance import process
-from provenance.errors import ProvenanceError
+from provenance.config.endpoint import Endpoint
+from provenance.remote.connection import Connection, RefusedError
 
 _TASKS = {
     "summarise_log": "reads a web server's log and reports its busiest hours and commonest errors",
@@ -20,9 +16,7 @@ _TASKS = {
     "rank_players": "ranks the players of a tournament from a list of match results",
 }
 _MOST_TOKENS, _MOST_TOKENS_WITH_REASONING = 400, 4000
-_LONGEST_COMPLAINT = 300
 _TIMEOUT_SECONDS = 300
-_LONGEST_REPLY = 2**22
 _TOOL = {
     "name": "write_file",
     "description": "Write a source file.",
@@ -41,19 +35,10 @@ class Answers(NamedTuple):
     """As the model wrote it, if that was inside JSON."""
 
 
-class RefusedError(ProvenanceError):
-    """The server is there, but would not answer this kind of request."""
-
-
-class Endpoint:
-    def __init__(self, url: str, model: str) -> None:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
-            raise ProvenanceError(
-                "--endpoint takes a URL such as http://localhost:8000/v1. "
-                "A token goes in PROVENANCE_ENDPOINT_TOKEN."
-            )
-        self._url = url.rstrip("/") + ("" if parts.path.strip("/") else "/v1")
+class Assistant:
+    def __init__(self, endpoint: Endpoint, model: str) -> None:
+        url = endpoint.url + ("" if urlsplit(endpoint.url).path else "/v1")
+        self._call = Connection(endpoint, url, _TIMEOUT_SECONDS).call
         try:
             served = [str(item["id"]) for item in self._call("models")["data"]]
         except (RefusedError, KeyError, TypeError):
@@ -113,31 +98,6 @@ class Endpoint:
             return texts
         raise next(result for result in results if isinstance(result, RefusedError))
 
-    def _call(self, route: str, body: dict[str, Any] | None = None) -> Any:
-        data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(
-            f"{self._url}/{route}", data, {"Content-Type": "application/json"}
-        )
-        if token := process.variable("PROVENANCE_ENDPOINT_TOKEN").strip():
-            request.add_unredirected_header("Authorization", f"Bearer {token}")
-        try:
-            with urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
-                return json.loads(response.read(_LONGEST_REPLY))
-        except urllib.error.HTTPError as error:
-            with error:
-                complaint = _complaint(error.read(_LONGEST_REPLY), token)
-            if error.code in (401, 403):
-                raise ProvenanceError(
-                    f"{self._url} wants a valid token. Set PROVENANCE_ENDPOINT_TOKEN."
-                ) from error
-            advice = ". Check that its URL ends in /v1" * (error.code == 404)
-            answer = f"{error.code} {error.reason}{complaint}{advice}"
-            raise RefusedError(f"the server answered {answer}") from error
-        except (OSError, http.client.HTTPException) as error:
-            raise ProvenanceError(f"cannot reach {self._url}: {error}. Check the URL.") from error
-        except ValueError as error:
-            raise RefusedError("the reply is not JSON") from error
-
 
 def _at(reply: Any, path: Sequence[str | int]) -> str:
     """Empty if the reply has no text there."""
@@ -153,19 +113,6 @@ def _is_thinking(reply: Any) -> bool:
     """Whether it was cut off after reasoning, by SGLang's name for that or by vLLM's."""
     has_thought = any(_at(reply, ("message", name)) for name in ("reasoning_content", "reasoning"))
     return has_thought and _at(reply, ("finish_reason",)) in ("length", "")
-
-
-def _complaint(body: bytes, token: str) -> str:
-    """What the server said, which often names the flag that it lacks."""
-    text = body.decode(errors="replace")
-    with suppress(ValueError, AttributeError):
-        about = json.loads(text)
-        about = about.get("error", about)
-        text = str(
-            about if isinstance(about, str) else about.get("message", about.get("detail", ""))
-        )
-    text = " ".join((text.replace(token, "...") if token else text).split())
-    return f": {text[:_LONGEST_COMPLAINT]}" if text else ""
 
 
 def _conversation(name: str, task: str) -> dict[str, Any]:

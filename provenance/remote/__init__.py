@@ -1,0 +1,1 @@
+"""Scoring on the team's own vLLM or SGLang server."""
