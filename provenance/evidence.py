@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum, StrEnum
 from typing import NamedTuple, Protocol, Self
 
-CONTEXT_CHARACTERS = 1280
+CONTEXT_CHARACTERS = 2400
 
 
 class Excerpt(NamedTuple):
@@ -19,6 +19,8 @@ class Excerpt(NamedTuple):
     """Up to the end of the docstring, or else of the signature."""
     counted: str = ""
     """If only some lines count, a character for each line: "+" for those."""
+    near: int = 0
+    """The length of the end of `above` that serves as a short context. 0 is all of it."""
 
     @property
     def indentation(self) -> str:

@@ -1,6 +1,8 @@
 """What concerns the whole process: its environment, and whether it is ours to tune."""
 
+import gc
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,6 +43,20 @@ def claimed() -> Iterator[None]:
 
 def is_ours() -> bool:
     return _is_ours
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Looking for garbage among a large library's lasting objects takes a quarter of its import."""
+    if not _is_ours or "transformers" in sys.modules:
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def variable(name: str) -> str:

@@ -49,7 +49,8 @@ class LocalScorers:
         return loaded[1]
 
     def load(self, files: ModelFiles, device: str, dtype: str) -> "ModelRunner":
-        from provenance.models.runner import load_runner
+        with process.importing():
+            from provenance.models.runner import load_runner
 
         return load_runner(files, device, dtype)
 
@@ -81,7 +82,8 @@ class LocalScorer:
         at = address(json.dumps([asked, dtype, boot]))
         known = cache.get([at]).get(at)
         if known is None or sys.modules.get("torch"):
-            from provenance.models.loading import precision
+            with process.importing():
+                from provenance.models.loading import precision
 
             known = precision(files, device, dtype)
             cache.put({at: known})

@@ -31,6 +31,10 @@ class Watermark:
         self.profile = with_model_defaults(profile, self.files.read_json("generation_config.json"))
         self.key = parse_key(key, self.profile, "the key")
 
+    def __getstate__(self) -> dict[str, object]:
+        """What is worked out from these is quicker to make again than to send."""
+        return {name: vars(self)[name] for name in ("files", "scorer_files", "profile", "key")}
+
     @cached_property
     def tokenizer(self) -> Tokenizer:
         tokenizer = load_tokenizer(self.files)

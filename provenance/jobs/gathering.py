@@ -60,5 +60,5 @@ class Gatherer:
 
 def _size(group: Group) -> int:
     """With some of the text above each. A pool needs no pass of the model of its own."""
-    characters = sum(unit.characters + CONTEXT_CHARACTERS // 8 for unit in group)
+    characters = sum(unit.characters + CONTEXT_CHARACTERS // 12 for unit in group)
     return characters // (1 if len(group) == 1 else 4)

@@ -11,6 +11,7 @@ from provenance.scoring.passage import TokenIds
 
 WINDOW = 1024
 _OVERLAP = 128
+_NEARLY_FREE = 1
 
 
 class Window(NamedTuple):
@@ -27,7 +28,7 @@ Predicted = list[tuple[Window, Prediction]]
 
 def windows(index: int, text: TokenIds, room: int, lead: list[int]) -> Iterator[Window]:
     """Each token is scored in exactly one window, and each window begins with `lead`."""
-    context, offset = text[0][-room // 2 :], 0
+    context, offset = text[0][-room * 2 // 3 :], 0
     if context[: len(lead)] != lead:
         context = lead + context
     while tokens := text[1][offset : offset + room - len(context)]:
@@ -70,7 +71,7 @@ def take_batch(waiting: list[Window], tokens: int, is_packed: bool) -> list[Wind
     filled = longest = len(batch[0].ids)
     while waiting:
         cost = _fresh(waiting[-1], batch[-1]) if is_packed else longest
-        if filled + cost / 2 > tokens:
+        if filled + cost / 2 > tokens and cost > _NEARLY_FREE:
             break
         filled += cost
         batch.append(waiting.pop())

@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass, replace
 
 from provenance.marking.letter_values import CONTEXT_LETTERS
-from provenance.schemes.settings import Constants
+from provenance.schemes.settings import MOST_CONTEXT_TOKENS, Constants
 
 BOTH_STREAMS = ("cpu", "cuda")
 COLD = 0.35
@@ -23,7 +23,9 @@ class Preset(Constants):
     streams: tuple[str, ...] = ()
     """The torch streams that it may have drawn from. Each is tested and paid for."""
     context_width: int = 4
-    context_tokens: int = 256
+    context_tokens: int = MOST_CONTEXT_TOKENS
+    reads_far: bool = True
+    """It gains from a long context."""
     accepts_any_width: bool = True
     vocabulary_from_tokenizer: bool = False
     """It draws values for the tokenizer's vocabulary, not for the model's padded one."""
@@ -75,7 +77,7 @@ _KGW = Preset(
     streams=("cpu",),
     context_width=1,
     accepts_any_width=False,
-    context_tokens=96,  # Green lists gain less from more.
+    reads_far=False,
     vocabulary_from_tokenizer=True,
     bias_before_temperature=True,
     marks_repeats=True,
@@ -100,7 +102,7 @@ PRESETS = {
         bias_before_temperature=True,
         context_width=CONTEXT_LETTERS,
         accepts_any_width=False,
-        context_tokens=96,
+        reads_far=False,
         margin=1.0,
         comment_margin=4.5,
     ),

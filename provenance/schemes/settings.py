@@ -48,6 +48,7 @@ def one_of(choices: Collection[str]) -> Rule:
     return Rule(f"one of {', '.join(choices)}", lambda it: isinstance(it, str) and it in choices)
 
 
+MOST_CONTEXT_TOKENS = 640
 SHARE = number("between 0 and 1", lambda value: 0 < value < 1)
 
 
@@ -56,8 +57,8 @@ class Constants:
     """A preset has values for those that its scheme uses, and a profile may change those."""
 
     context_width: int | None = setting(whole_number(1, 64))
-    context_tokens: int | None = setting(whole_number(0, 256))
-    """How much of the file above a function the scorer reads."""
+    context_tokens: int | None = setting(whole_number(0, MOST_CONTEXT_TOKENS))
+    """The most of the file above a function that the scorer reads."""
     margin: float | None = setting(between(0, 10))
     comment_margin: float | None = setting(between(0, 10))
     gamma: float | None = setting(between(0.01, 0.99))

@@ -20,7 +20,6 @@ from provenance.scoring.variants import AS_IS, Variant, variants_of
 
 FEWEST_TOKENS = 16
 GENERIC_PROMPT = "Here is the Python function:\n\n```python"
-_CHARACTERS_A_TOKEN = 8
 _SIGNATURE_WEIGHT = 0.3
 _ESCAPE = re.compile(r"\\(.)")
 
@@ -126,12 +125,14 @@ def tokenise(excerpts: Sequence[Excerpt], tokenizer: Tokenizer) -> list[Passage]
 
 def with_context(passages: Sequence[Passage], tokenizer: Tokenizer, tokens: int) -> list[TokenIds]:
     """As the scorer reads them: after a prompt and at most this many tokens from above."""
-    most = tokens * _CHARACTERS_A_TOKEN
-    texts = [it.excerpt.above.rpartition("\n")[0][-most:] if most else "" for it in passages]
-    above = tokenizer.encode_batch_fast(texts, add_special_tokens=False)
     prompt = tokenizer.encode(GENERIC_PROMPT, add_special_tokens=False).ids
+    if not tokens:
+        return [(prompt + passage.context, passage.tokens) for passage in passages]
+    # In one piece with the first token, or its neighbour would read these lines as other tokens.
+    texts = [it.excerpt.above + it.text[: next(iter(it.starts), 0)] for it in passages]
+    above = tokenizer.encode_batch_fast(texts, add_special_tokens=False)
     return [
-        (prompt + encoding.ids[-tokens:] + passage.context, passage.tokens)
+        (prompt + encoding.ids[-tokens - len(passage.context) :], passage.tokens)
         for passage, encoding in zip(passages, above, strict=True)
     ]
 

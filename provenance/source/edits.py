@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from provenance.evidence import CONTEXT_CHARACTERS, Excerpt
+from provenance.evidence import Excerpt
+from provenance.source.anchors import FAR, NEAR
 
 _WORD = re.compile(r"\w+|\S")
 _QUOTES = str.maketrans("'", '"')
@@ -28,7 +29,8 @@ class Addition(NamedTuple):
             for count in (whole.signature_lines, whole.head_lines)
         )
         text = text.removeprefix(indentation)
-        return Excerpt(above[-CONTEXT_CHARACTERS:], text, signature, head, self.counted)
+        far, near = (max(reach.anchor(above, len(above)), 0) for reach in (FAR, NEAR))
+        return Excerpt(above[far:], text, signature, head, self.counted, len(above) - near)
 
 
 def find_addition(whole: Excerpt, earlier: Iterable[str]) -> Addition | None:

@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Iterator
 
+from provenance.source.anchors import FAR, NEAR
 from provenance.source.definitions import LONGEST_PARSED, Definition, parse_definitions
 from provenance.source.indentation import definitions_by_indentation
 from provenance.source.spans import Span, cut_into_spans
@@ -26,11 +27,16 @@ def find_spans(source: str, cell: int | None = None) -> list[Span]:
     preamble = _PREAMBLE.match(source)
     start = preamble.end() if preamble else 0
     lines, characters, source = source.count("\n", 0, start), 0, source[start:]
-    found: list[Span] = []
+    found: list[tuple[Span, int, int]] = []
     for text, spans in _pieces(source):
-        found += [span.moved(lines, characters, source, cell) for span in spans]
+        found += [(span, lines, characters + span.offset) for span in spans]
         lines, characters = lines + text.count("\n") + 1, characters + len(text) + 1
-    return found
+    offsets = [offset for _, _, offset in found]
+    anchors = zip(FAR.anchors(source, offsets), NEAR.anchors(source, offsets), strict=True)
+    return [
+        span.moved(lines, offset, source, cell, own)
+        for (span, lines, offset), own in zip(found, anchors, strict=True)
+    ]
 
 
 def _pieces(source: str) -> list[tuple[str, list[Span]]]:
@@ -85,7 +91,7 @@ def _piece(header: str, text: str, footer: str) -> list[Span] | None:
     own = (
         it for it in cut_into_spans(source, definitions) if 0 <= it.offset - len(header) < len(text)
     )
-    return [span.moved(-bool(header), -len(header), "", None) for span in own]
+    return [it.moved(-bool(header), it.offset - len(header), "", None, it.anchors) for it in own]
 
 
 def _sound_definitions(source: str) -> list[Definition] | None:

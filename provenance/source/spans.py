@@ -5,7 +5,7 @@ import itertools
 import re
 from typing import NamedTuple
 
-from provenance.evidence import CONTEXT_CHARACTERS, Excerpt
+from provenance.evidence import Excerpt
 from provenance.source.definitions import Definition
 from provenance.source.ignores import ignore_reason, is_ignore_line
 
@@ -22,6 +22,8 @@ class Span(NamedTuple):
     """Characters of `source` before the text."""
     source: str
     cell: int | None
+    anchors: tuple[int, int]
+    """The offsets at which its long and its short context begin."""
     name: str
     text: str
     column: int
@@ -39,11 +41,11 @@ class Span(NamedTuple):
     head_lines: int = 0
     counted: str = ""
 
-    def moved(self, lines: int, characters: int, source: str, cell: int | None) -> "Span":
+    def moved(
+        self, lines: int, offset: int, source: str, cell: int | None, anchors: tuple[int, int]
+    ) -> "Span":
         """The same span, further down a larger source."""
-        return Span._make(
-            (self.start_line + lines, self.offset + characters, source, cell, *self[4:])
-        )
+        return Span._make((self.start_line + lines, offset, source, cell, anchors, *self[5:]))
 
     @property
     def own_name(self) -> str:
@@ -56,9 +58,10 @@ class Span(NamedTuple):
 
     @property
     def excerpt(self) -> Excerpt:
-        start = self.offset - CONTEXT_CHARACTERS
+        start, near = self.anchors
         above = "\n" * (start < 0) + self.source[max(start, 0) : self.offset]
-        return Excerpt(above, self.text, self.signature_lines, self.head_lines, self.counted)
+        heads = self.signature_lines, self.head_lines
+        return Excerpt(above, self.text, *heads, self.counted, self.offset - near)
 
 
 def cut_into_spans(source: str, definitions: list[Definition]) -> list[Span]:
@@ -148,9 +151,8 @@ class _File:
         offset = self._lengths[rows.start] + rows.start + indent
         reason = ignore_reason(self.lines, rows[:1])
         fingerprints = _fingerprints(text, name)
-        return Span(
-            rows.start + 1, offset, self._source, None, name, text, indent, *fingerprints, reason
-        )
+        place = rows.start + 1, offset, self._source, None, (-1, -1)
+        return Span(*place, name, text, indent, *fingerprints, reason)
 
     def function(self, name: str, found: Definition, is_nested: bool) -> Span:
         span = self.statements(name, range(found.row, found.end_row + 1))
