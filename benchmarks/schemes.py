@@ -1,7 +1,7 @@
 """All that is not the model, for each scheme: tokenising, keyed values, p-values and the cache.
 
 The model's output is worked out once and replayed, so the rate is also the most that a card or a
-cluster could be fed at from one core, were nothing handed to it but the model.
+server could be fed at from these cores.
 """
 
 import argparse
@@ -11,10 +11,10 @@ from common import SMALL_MODEL, scratch_project, seconds, standard_library_funct
 from provenance import process
 from provenance.analysis.analyser import LocalAnalyser
 from provenance.analysis.setup import Setup
+from provenance.analysis.workers import workers
 from provenance.config.lookup import load_settings
 from provenance.flow import chunks
 from provenance.models.files import find_model
-from provenance.models.runner import load_runner
 from provenance.models.tokenizer import load_tokenizer
 from provenance.schemes.arrays import HOST
 from provenance.schemes.key_formats import KEY_FORMATS
@@ -30,6 +30,8 @@ class Replay:
     identity, arrays, most_candidates = "a replay", HOST, _CANDIDATES
 
     def __init__(self, texts):
+        from provenance.models.runner import load_runner  # Not in each worker.
+
         runner = load_runner(find_model(SMALL_MODEL, weights=True), "auto", "auto")
         batches = []
         self.seconds = seconds(batches.extend, runner.predict(texts, _CANDIDATES))
@@ -43,18 +45,19 @@ class Replay:
 @process.claimed()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--functions", type=int, default=300)
-    count = parser.parse_args().functions
+    parser.add_argument("--functions", type=int, default=2000)
+    parser.add_argument("--generator", nargs="+", choices=PRESETS, default=list(PRESETS))
+    arguments = parser.parse_args()
     tokenizer = load_tokenizer(find_model(SMALL_MODEL, weights=True, download=True))
-    excerpts = [span.excerpt for span in standard_library_functions(3)[:count]]
+    excerpts = [span.excerpt for span in standard_library_functions(3)[: arguments.functions]]
     spelled = tokenise(excerpts, tokenizer)
     passages = [it for it in spelled if FEWEST_TOKENS <= len(it.tokens) <= _MOST_TOKENS]
-    # With the shorter context, which leaves schemes less time.
-    replay = Replay(with_context(passages, tokenizer, PRESETS["kgw"].context_tokens))
+    replay = Replay(with_context(passages, tokenizer, 0))  # Context would only take longer.
     tokens = sum(len(passage.tokens) for passage in passages)
 
-    for name, preset in PRESETS.items():
-        key = KEY_FORMATS[preset.key_format].new()
+    for name in arguments.generator:
+        workers.cache_clear()  # Each pays for starting them.
+        key = KEY_FORMATS[PRESETS[name].key_format].new()
         with scratch_project(key, generator=name, model=SMALL_MODEL):
             analyser = LocalAnalyser(Setup.find(load_settings(None)), lambda *_: replay)
             taken = seconds(list, analyser.analyse([[it.excerpt] for it in passages]))

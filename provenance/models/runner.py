@@ -82,7 +82,7 @@ class ModelRunner:
     ) -> Generator[Predicted]:
         first = self._copies[0]
         # Cores do more on a batch each than on one together.
-        cores = min(threads+int(__import__('os').environ.get('X',0)), _MOST_WORKERS, len(waiting)) if self._on_cpu else 1
+        cores = min(threads, _MOST_WORKERS, len(waiting)) if self._on_cpu else 1
         workers = max(cores, 1) * len(self._copies)
         copies: SimpleQueue[_Copy] = SimpleQueue()
         for copy in self._copies * workers:

@@ -56,8 +56,10 @@ class GumbelScheme(Scheme):
         xp = library(values)
         logits = xp.log(prediction.probabilities(self.temperature))
         noisy = values + logits[:, :, None, None]  # [positions, candidates, sampler's keys, keys]
-        margins = ((noisy - noisy[:, :1]) / self._error).clip(-40, 40)
-        return beside(values, self._key_shares) @ (1 / xp.exp(margins).sum(axis=1))
+        noisy -= noisy[:, :1] + 0  # A copy, since the first candidate changes too.
+        noisy /= self._error
+        odds = xp.exp(xp.clip(noisy, -40, 40, out=noisy), out=noisy)
+        return beside(values, self._key_shares) @ (1 / odds.sum(axis=1))
 
     def plain_test(self, values: NDArray[Any]) -> PlainTest:
         surprises = -np.log(self._chances_of_more(values))

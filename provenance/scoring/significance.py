@@ -8,11 +8,13 @@ distribution of any statistic is known, whatever the model gets wrong.
 The statistic is a mixture of likelihood ratios, one for each guess at which rows are marked.
 Its tail is found by importance sampling, with the observed value counted among the samples, which
 makes the p-value valid for any number of samples (Harrison 2012, Biometrika 99).
+Most texts are far from the tail, and there the real key's rank among the decoys is enough.
 """
 
+import functools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,6 +24,9 @@ from provenance.schemes.tails import bounded
 
 KEYS = 128
 """The real one and its decoys."""
+_ORDINARY = 0.1
+_TIE = 1e-4
+"""So that ties count, whatever the rounding."""
 _AIM = 2.7
 """In deviations: where the samples gather, which is a little short of a flag."""
 _STEEPEST = 1.2
@@ -31,14 +36,21 @@ _CELLS_WORTH_DRAWING = 2**18
 _CELLS_AT_ONCE = 2**21
 
 
-class _Tilt(NamedTuple):
+@dataclass
+class _Tilt:
     """A hypothesis as a distribution over each part's keys."""
 
     parts: Ids
-    cumulative: np.ndarray
-    """Flat. The shares of part i's keys run from i to i + 1."""
+    odds: Floats
+    """[parts, keys]"""
     slope: float
     log_normaliser: float
+
+    @functools.cached_property
+    def cumulative(self) -> np.ndarray:
+        """Flat. The shares of part i's keys run from i to i + 1."""
+        sums = self.odds.cumsum(axis=1, dtype=np.float64)
+        return (sums / sums[:, -1:] + np.arange(len(sums))[:, None]).ravel()
 
 
 def significance(
@@ -56,8 +68,11 @@ def significance(
     priors = np.array(chances) / np.sum(chances)
     weights = by_hypothesis * np.array([[tilt.slope] for tilt in tilts], dtype=np.float32)
     offsets = np.log(priors) - [tilt.log_normaliser for tilt in tilts]
-    terms = offsets + weights @ scores[:, 0]
-    observed = np.logaddexp.reduce(terms)
+    terms = offsets[:, None] + weights @ scores
+    by_key = _log_sum(terms)
+    observed = by_key[0]
+    if (rank := float(np.mean(by_key >= observed - _TIE))) > _ORDINARY:
+        return rank, terms[:, 0].tolist()
     chance = np.random.default_rng(seed)
     row_starts = np.arange(len(scores))[:, None] * scores.shape[1]
 
@@ -69,13 +84,12 @@ def significance(
             start, end = end, end + drawn
             points = np.arange(len(tilt.parts))[:, None] + chance.random((len(tilt.parts), drawn))
             keys[tilt.parts, start:end] = tilt.cumulative.searchsorted(points) % scores.shape[1]
-        sums = offsets[:, None] + weights @ scores.take(row_starts + keys[part_of])
-        return np.log(np.exp(sums - sums.max(axis=0)).sum(axis=0)) + sums.max(axis=0)
+        return _log_sum(offsets[:, None] + weights @ scores.take(row_starts + keys[part_of]))
 
     def tail(samples: int) -> float:
         pieces = np.array_split(np.arange(samples), -(-samples * len(scores) // _CELLS_AT_ONCE))
         drawn = np.concatenate([[observed], *(log_ratios(len(p)) for p in pieces if len(p))])
-        reached = drawn[drawn >= observed - 1e-4]  # Ties count, whatever the rounding.
+        reached = drawn[drawn >= observed - _TIE]
         density = np.logaddexp(reached + math.log(1 - _UNTILTED_SHARE), math.log(_UNTILTED_SHARE))
         return float(np.exp(-density).sum() / len(drawn))
 
@@ -83,7 +97,12 @@ def significance(
     more = min(_CELLS_WORTH_DRAWING // len(scores), _MOST_SAMPLES)
     if p_value <= _WORTH_MORE and more > _FIRST_SAMPLES:
         p_value = tail(more)
-    return bounded(p_value), terms.tolist()
+    return bounded(p_value), terms[:, 0].tolist()
+
+
+def _log_sum(logs: np.ndarray) -> np.ndarray:
+    peaks = logs.max(axis=0)
+    return np.log(np.exp(logs - peaks).sum(axis=0)) + peaks
 
 
 def _tilt(scores: Floats, part_of: Ids, weights: Floats) -> _Tilt:
@@ -97,10 +116,7 @@ def _tilt(scores: Floats, part_of: Ids, weights: Floats) -> _Tilt:
     sums_of_rows = sums.sum(axis=1)
     variance = float(np.vdot(sums, sums) - sums_of_rows @ sums_of_rows / keys) / keys
     slope = _AIM / math.sqrt(max(variance, (_AIM / _STEEPEST) ** 2))
-    peaks = sums.max(axis=1, keepdims=True)
-    cumulative = np.exp(slope * (sums - peaks)).cumsum(axis=1, dtype=np.float64)
-    totals = cumulative[:, -1:].copy()
-    log_normaliser = float((np.log(totals / keys) + slope * peaks).sum())
-    cumulative /= totals
-    cumulative += np.arange(len(parts))[:, None]
-    return _Tilt(parts, cumulative.ravel(), slope, log_normaliser)
+    peaks = sums.max(axis=1)
+    odds = np.exp(slope * (sums - peaks[:, None]))
+    logs = np.log(odds.sum(axis=1) / keys) + slope * peaks
+    return _Tilt(parts, odds, slope, float(logs.sum(dtype=np.float64)))

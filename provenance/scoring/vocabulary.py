@@ -87,7 +87,7 @@ class Vocabulary:
 
     def _look_up(self, table: Ids, ids: Ids, work_out: Callable[[int], int]) -> Ids:
         ids = np.minimum(ids, self._size - 1)
-        for id in np.unique(ids[table[ids] < 0]).tolist():
+        for id in set(ids[table[ids] < 0].tolist()):
             table[id] = work_out(id)
         return table[ids]
 
