@@ -3,20 +3,22 @@
 import json
 import os
 import random
-import secrets
 import subprocess
-import sys
 import sysconfig
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 from provenance.daemon.client import stop_daemons
 from provenance.errors import UnusableSourceError
 from provenance.jobs.files import file_spans
+from provenance.schemes.key_formats import KEY_FORMATS
+from provenance.schemes.presets import PRESETS
 from provenance.source.spans import Span
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -56,7 +58,9 @@ def scratch_project(
         chdir(folder),
     ):
         os.environ["PROVENANCE_CACHE_DIR"] = cache
-        os.environ["PROVENANCE_KEY"] = key or str(secrets.randbits(63) | 1)
+        os.environ["PROVENANCE_KEY"] = (
+            key or KEY_FORMATS[PRESETS[profile["generator"]].key_format].new()
+        )
         lines = [f"{name} = {json.dumps(value)}" for name, value in profile.items()]
         Path("provenance.toml").write_text(
             "\n".join([f'dtype = "{dtype}"', "[[watermark]]", *lines])
@@ -86,17 +90,16 @@ class Cost(NamedTuple):
         return f"{self.seconds:,.1f} s, {self.peak_bytes / 1e6:,.0f} MB"
 
 
-_MEASURE = """import resource, subprocess, sys, time
-start = time.perf_counter()
-status = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-sys.exit(status not in (0, 1))
-"""
-
-
 def run_provenance(*words: str) -> Cost:
-    """Through a small process, since a child's peak memory starts at its parent's size."""
-    taken, peak = subprocess.check_output(
-        [sys.executable, "-c", _MEASURE, "provenance", *words]
-    ).split()
-    return Cost(float(taken), int(peak) * (1 if sys.platform == "darwin" else 1024))
+    """The memory is that of the command and its workers together."""
+    start, peak = time.perf_counter(), 0
+    with psutil.Popen(["provenance", *words], stdout=subprocess.DEVNULL) as command:
+        while command.poll() is None:
+            with suppress(psutil.Error):
+                workers = (
+                    it for it in command.children() if "--multiprocessing-fork" in it.cmdline()
+                )
+                peak = max(peak, sum(it.memory_info().rss for it in (command, *workers)))
+            time.sleep(min((time.perf_counter() - start) / 100, 0.1))
+    assert command.returncode in (0, 1)
+    return Cost(time.perf_counter() - start, peak)

@@ -1,59 +1,33 @@
 """`provenance scan` on a real history against the baseline, and on one that grows tenfold."""
 
 import argparse
-import random
 from pathlib import Path
 
+from baseline import baseline_seconds
 from common import (
     SMALL_MODEL,
     git,
     run_provenance,
     scratch_project,
-    seconds,
     standard_library_functions,
 )
 
 from provenance.config.lookup import Configs
+from provenance.evidence import Excerpt
 from provenance.git.history import History, Range
 from provenance.git.repository import Repository
 from provenance.jobs.excerpt_store import ExcerptStore
 from provenance.jobs.job import Job
 from provenance.jobs.walk import Walk
-from provenance.models.files import find_model
-from provenance.models.tokenizer import load_tokenizer
-from provenance.scoring.passage import FEWEST_TOKENS, tokenise, with_context
-
-_SAMPLED_FUNCTIONS = 30
 
 
-def baseline_seconds(repository: Path) -> dict[str, float]:
-    """By dtype, for each distinct function after a generic prompt, from a sample of them."""
-    from reference import reference_score
-
-    from provenance.models.loading import load_model
-    from provenance.models.processor import has_bfloat16
-
-    files = find_model(SMALL_MODEL, weights=True, download=True)
+def distinct_functions(repository: Path) -> list[Excerpt]:
     with scratch_project(generator="kgw", model=SMALL_MODEL), Repository(repository) as opened:
         job = Job(Configs(Path("provenance.toml")), lambda _: None, use_cache=False)
         walk = Walk(History(opened, Range()), job)
         with ExcerptStore() as store:
             walk.read(store)
-            excerpts = [
-                store.of(it) for it in walk.units if it.place.is_function and not it.is_nested
-            ]
-    tokenizer = load_tokenizer(files)
-    spelled = [it for it in tokenise(excerpts, tokenizer) if len(it.tokens) >= FEWEST_TOKENS]
-    passages = with_context(spelled, tokenizer, 0)
-    sample = random.Random(0).sample(passages, min(_SAMPLED_FUNCTIONS, len(passages)))
-    total, sampled = (sum(len(tokens) for _, tokens in some) for some in (passages, sample))
-    print(f"{repository.name} has {len(passages):,} distinct functions, of {total:,} tokens")
-    times = {}
-    for dtype in ("auto", *["bfloat16"] * has_bfloat16(), "float32"):
-        model = load_model(files, "auto", dtype)
-        reference_score(model, sample[0])
-        times[dtype] = sum(seconds(reference_score, model, it) for it in sample) * total / sampled
-    return times
+            return [store.of(it) for it in walk.units if it.place.is_function and not it.is_nested]
 
 
 def real_history(repository: Path, generator: str, scorer: str) -> None:
@@ -67,8 +41,9 @@ def real_history(repository: Path, generator: str, scorer: str) -> None:
         git("-C", "clone", "commit", "--message=One more")
         again = run_provenance("scan", "-C", "clone", "--no-daemon")
         print(f"| The same, one commit later | {again} |")
-    for dtype, taken in baseline_seconds(repository).items() if scorer != "none" else ():
-        print(f"| The baseline, dtype {dtype} | {taken:,.0f} s, {taken / cold.seconds:.1f}x ours |")
+    if scorer != "none":
+        best = min(baseline_seconds(distinct_functions(repository)).values())
+        print(f"| Against the faster of those | {best / cold.seconds:.1f}x |")
 
 
 def growing_history(commits: int, generator: str, scorer: str) -> None:
@@ -88,7 +63,7 @@ def growing_history(commits: int, generator: str, scorer: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repositories", nargs="*", type=Path, help="default: made-up histories")
-    parser.add_argument("--generator", default="kgw")
+    parser.add_argument("--generator", default="letters")
     parser.add_argument("--scorer", default=SMALL_MODEL)
     parser.add_argument("--commits", type=int, default=6, help="of five functions each")
     arguments = parser.parse_args()

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 import transformers
 from assistant import ASSISTANT, MARKS, marking_of, seeded_key
-from common import SMALL_MODEL, seconds, standard_library_files
+from common import seconds, standard_library_files
 from shapes import SHAPES, describe_model, random_model
 
 from provenance import process
@@ -58,15 +58,15 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     arguments = parser.parse_args()
     options, is_shape = (arguments.device, arguments.dtype), arguments.model in SHAPES
-    files = find_model(
-        SMALL_MODEL if is_shape else arguments.model, weights=not is_shape, download=True
-    )
     with tempfile.TemporaryDirectory() as scratch:
         if is_shape:
-            describe_model(arguments.model, Path(scratch))
-        model = random_model(Path(scratch), *options) if is_shape else load_model(files, *options)
-    for rows in (1, 32):
-        compare(model, transformers.AutoTokenizer.from_pretrained(files.folder), rows)
+            describe_model(arguments.model, folder := Path(scratch))
+            model = random_model(folder, *options)
+        else:
+            files = find_model(arguments.model, weights=True, download=True)
+            folder, model = files.folder, load_model(files, *options)
+        for rows in (1, 32):
+            compare(model, transformers.AutoTokenizer.from_pretrained(folder), rows)
 
 
 if __name__ == "__main__":

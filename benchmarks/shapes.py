@@ -32,7 +32,9 @@ def describe_model(shape: str, folder: Path) -> None:
     )
     tokenizer = tokenizers.ByteLevelBPETokenizer()
     texts = (path.read_text("utf-8", errors="replace") for path in standard_library_files())
-    tokenizer.train_from_iterator(texts, vocab_size=32_000, show_progress=False)
+    everyday = " apple bread house" * 100  # The tests of the rule choose among such words.
+    tokenizer.train_from_iterator([*texts, everyday], vocab_size=49_152, show_progress=False)
+    tokenizer.add_special_tokens(["<|im_end|>"])
     tokenizer.save(str(folder / "tokenizer.json"))
 
 

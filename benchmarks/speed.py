@@ -23,13 +23,7 @@ def main() -> None:
     parser.add_argument("large", type=Path, help="another, such as pallets/click")
     arguments = parser.parse_args()
     small, large = arguments.small, arguments.large
-    table(
-        "Scoring everything",
-        "Model, Vocabulary, dtype, Baseline, Limit, Ours, To the baseline, To the limit",
-        ["throughput"],
-        ["throughput", "--context-tokens=96", "--functions=60"],
-        ["throughput", "--model=0.5B", "--functions=40"],
-    )
+    table("Checking files", "Run, Time and peak memory, Ratio", ["checking", large / "src"])
     table(
         "Histories",
         "History, Time and peak memory",

@@ -107,6 +107,8 @@ DEFAULT_REQUEST = RequestContext()
 class Analyser(Protocol):
     """Of one set-up, in this process or in the daemon."""
 
+    has_scorer: bool
+
     def analyse(
         self,
         subjects: Sequence[Subject],

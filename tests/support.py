@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import random
 import re
 import subprocess
@@ -10,6 +11,7 @@ from importlib import resources
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from provenance.analysis.watermark import Watermark
 from provenance.config.keys import DEMO_KEY
@@ -18,11 +20,23 @@ from provenance.models.files import find_model
 from provenance.models.tokenizer import load_tokenizer
 from provenance.schemes.presets import PRESETS
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MODEL = os.environ.get("MODEL_FOR_TESTS", "HuggingFaceTB/SmolLM2-135M-Instruct")
+"""Another will do only for the tests that are marked `device`."""
 KEY = DEMO_KEY
 LETTERS_KEY = "000102030405060708090a0b0c0d0e0f"
 SAMPLES = Path(__file__).parent / "samples"
 TOKEN_PRESETS = [name for name, preset in PRESETS.items() if preset.is_keyed_on_tokens]
+
+
+def devices(with_mps=False):
+    import torch
+
+    has = {
+        "cpu": True,
+        "cuda": torch.cuda.is_available(),
+        "mps": with_mps and torch.mps.is_available(),
+    }
+    return [pytest.param(name, marks=pytest.mark.device) for name in has if has[name]]
 
 
 def scheme(generator, key=KEY, **settings):

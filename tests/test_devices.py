@@ -12,6 +12,7 @@ from support import (
     MARKED,
     TOKEN_PRESETS,
     UNMARKED,
+    devices,
     scheme,
     seeded_key,
     write,
@@ -29,7 +30,7 @@ from provenance.scoring.rows import modelled_rows
 from provenance.scoring.vocabulary import Vocabulary
 from provenance.source.files import text_spans
 
-DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
+DEVICES = devices()
 STREAMS = [(name, rng) for name in TOKEN_PRESETS for rng in PRESETS[name].streams or ["cpu"]]
 
 

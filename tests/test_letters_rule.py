@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
-from support import LETTERS_KEY, MODEL
+from support import LETTERS_KEY, MODEL, devices
 
 from provenance.marking import zones
 from provenance.marking.letter_values import context_after, key_table, rows_of
@@ -21,7 +21,7 @@ from provenance.marking.token_texts import word_of
 
 MARGIN, COMMENT_MARGIN = 1.0, 4.0
 MARK = Mark("letters", LETTERS_KEY, {"margin": MARGIN, "comment_margin": COMMENT_MARGIN})
-DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
+DEVICES = devices()
 FILL_MARKERS = ["<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"]
 SOURCE = Path(sysconfig.get_path("stdlib"), "textwrap.py").read_text("utf-8")
 TABLE = hashlib.shake_256(b"provenance letters 1" + bytes.fromhex(LETTERS_KEY)).digest(

@@ -31,7 +31,9 @@ WARPERS = [
 CONTEXT = np.array([[1, 2, 3, 4]])
 
 
-@pytest.mark.parametrize("stream", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+@pytest.mark.parametrize(
+    "stream", ["cpu", pytest.param("cuda", marks=[needs_cuda, pytest.mark.device])]
+)
 @pytest.mark.parametrize(
     ("key", "size", "gamma"),
     [(15485863, 49152, 0.25), (15485917, 40257, 0.5), (2**63 + 12345, 32001, 0.9)],

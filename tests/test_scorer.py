@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from support import GENERATED, MODEL, predicted, write, write_profile
+from support import GENERATED, MODEL, devices, predicted, write, write_profile
 
 from provenance.analysis.watermark import Watermark
 from provenance.config.settings import Profile
@@ -33,7 +33,7 @@ PAPER_CASES = [
 PROMPT = [5, 6, 7]
 TINY = {"vocab_size": 600, "hidden_size": 16, "num_hidden_layers": 2, "initializer_range": 0.5}
 ATTENTION = {"num_attention_heads": 2, "num_key_value_heads": 2, "intermediate_size": 32}
-DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available(), *["mps"] * torch.mps.is_available()]
+DEVICES = devices(with_mps=True)
 
 
 def tiny(kind="llama", **settings):

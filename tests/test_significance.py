@@ -58,12 +58,13 @@ def test_small_p_values_are_close_to_the_exact_tail(heads):
     assert found == pytest.approx(stats.binom.sf(heads - 1, 400, 0.5), rel=0.35, abs=0)
 
 
-def test_a_search_is_paid_for_and_rows_that_share_a_key_count_once():
+@pytest.mark.parametrize("keys", [8, 128])
+def test_a_search_is_paid_for_and_rows_that_share_a_key_count_once(keys):
     chance, p_values = np.random.default_rng(0), []
     windows = [range(start, start + 10) for start in range(0, 51, 5)]
     labels = np.arange(60) // 3
     for seed in range(2000):
-        scores = chance.exponential(size=(20, 8)).astype(np.float32)[labels]
+        scores = chance.exponential(size=(20, keys)).astype(np.float32)[labels]
         p_values.append(searched(scores, labels, seed, range(60), *windows))
     for level in (0.01, 0.1, 0.5):
         assert np.mean(np.array(p_values) <= level) == pytest.approx(

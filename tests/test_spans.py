@@ -91,7 +91,7 @@ def test_damage_in_one_function_leaves_its_neighbours_whole(damaged):
     assert broken.text == damaged.strip()
     for span, clean in ((before, UNMARKED), (after, MARKED)):
         [alone] = text_spans(clean)
-        assert span.excerpt._replace(above="\n") == alone.excerpt
+        assert span.excerpt._replace(above="\n", near=1) == alone.excerpt
 
 
 def test_a_def_inside_a_string_is_no_function_in_a_damaged_file():
@@ -189,7 +189,8 @@ def test_fingerprint_survives_renaming_and_indenting_but_not_editing():
 
 def test_context_is_bounded():
     *_, method = text_spans("x = 1\n" * 500 + in_class(UNMARKED))
-    assert len(method.excerpt.above) == 1280
+    assert 700 <= len(method.excerpt.above) <= 2400
+    assert 100 <= method.excerpt.near <= 900
     assert method.excerpt.above.endswith("\nclass Shop:\n    ")
 
 

@@ -33,6 +33,7 @@ def test_the_cpu_stream_equals_torch_for_any_size_and_cut():
     assert CPU.coins(5, 999).tolist() == coins.bool().tolist()
 
 
+@pytest.mark.device
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @pytest.mark.parametrize("size", [32000, 49152, 151936, 1000003])
 def test_the_cuda_stream_equals_real_cuda(size):

@@ -41,7 +41,7 @@ class LocalAnalyser:
     """An `Analyser` in this process."""
 
     def __init__(self, setup: Setup, scorers: Scorers | None = None) -> None:
-        setup = setup.on_server()
+        setup, self.has_scorer = setup.on_server(), setup.has_scorer
         self._settings, self._watermarks = setup.settings, watermarks_of(setup)
         self._cache = Cache(cache_folder() if setup.use_cache else None)
         runtime = Runtime(setup.device, setup.settings.dtype, setup.use_cache)

@@ -63,7 +63,7 @@ class DaemonClient:
     """An `Analyser`. If the daemon dies, what is still unanswered goes to a new one."""
 
     def __init__(self, setup: Setup) -> None:
-        self._setup = setup.as_json()
+        self._setup, self.has_scorer = setup.as_json(), setup.has_scorer
 
     def analyse(
         self,

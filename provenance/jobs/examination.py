@@ -74,7 +74,8 @@ def gather_for(groups: Sequence[Group], gatherer: Gatherer, mode: Mode) -> Evide
         return (found := first(group)) is not None and found.dismissed
 
     passed = (it for it in groups if len(it) > 1 and first(it) and not is_dismissed(it))
-    members = (unit for group in passed for unit in group)
+    scored = (it for it in passed if gatherer.job.analyser(gatherer.settings_of(it[0])).has_scorer)
+    members = (unit for group in scored for unit in group)
     promoted = gatherer.gather([[unit] for unit in members if is_dismissed([unit])], Mode.FULL)
     return lambda group: promoted(group) or first(group)
 

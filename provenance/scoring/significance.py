@@ -24,7 +24,7 @@ from provenance.schemes.tails import bounded
 
 KEYS = 128
 """The real one and its decoys."""
-_ORDINARY = 0.1
+_ORDINARY_RANK = 12
 _TIE = 1e-4
 """So that ties count, whatever the rounding."""
 _AIM = 2.7
@@ -71,8 +71,8 @@ def significance(
     terms = offsets[:, None] + weights @ scores
     by_key = _log_sum(terms)
     observed = by_key[0]
-    if (rank := float(np.mean(by_key >= observed - _TIE))) > _ORDINARY:
-        return rank, terms[:, 0].tolist()
+    if (rank := int(np.sum(by_key >= observed - _TIE))) > _ORDINARY_RANK:
+        return rank / len(by_key), terms[:, 0].tolist()
     chance = np.random.default_rng(seed)
     row_starts = np.arange(len(scores))[:, None] * scores.shape[1]
 
