@@ -64,9 +64,10 @@ class Detector:
         *,
         paths: Sequence[str] = (),
         since: str | None = None,
+        until: str | None = None,
     ) -> Report:
         with Repository(Path(repository)) as opened:
-            return scan(opened, Range(revisions.split(), paths, since), self._job)
+            return scan(opened, Range(revisions.split(), paths, since, until), self._job)
 
 
 def load(
@@ -84,7 +85,9 @@ def load(
     options = device, download, use_cache, None, scorer_endpoint
     analyser = functools.cache(lambda it: LocalAnalyser(Setup.find(it, *options), scorers))
     analyser(configs.required())
-    return Detector(Job(configs, analyser, may_screen=not exhaustive, use_cache=use_cache))
+    return Detector(
+        Job(configs, analyser, may_screen=not exhaustive, use_cache=use_cache, estimates_share=True)
+    )
 
 
 def logits_processor(tokenizer: Any, config: AnyPath | None = None) -> "MarkProcessor":

@@ -64,6 +64,10 @@ class Evidence(NamedTuple):
     """By the screen, whose rough p-value this then is."""
     by_token: Sequence[tuple[int, float]] | None = None
     """On request: where each token begins in the excerpt's text, and its evidence."""
+    strength: float = 0
+    """About the z-score to expect if all of it is marked. It does not depend on the key."""
+    z_score: float = 0
+    """Standard normal in unmarked code, which no correction of the p-value changes."""
 
     @property
     def rank(self) -> tuple[bool, float, float]:

@@ -14,6 +14,10 @@ from provenance.evidence import Evidence, Excerpt
 from provenance.source.names import ENVIRONMENT, NOT_PYTHON, SYMBOLIC_LINK
 from provenance.source.units import Place, Unit
 
+DELETED = "(deleted)"
+"""Stands for the folder of code that the tip no longer has."""
+_WIDEST_INTERVAL = 0.5
+
 
 class Verdict(StrEnum):
     WATERMARKED = "watermarked"
@@ -33,6 +37,9 @@ class Origin(NamedTuple):
     author: str
     email: str
     date: str
+    subject: str = ""
+    request: int | None = None
+    """The number of the pull or merge request that it came with."""
 
 
 class Past(NamedTuple):
@@ -84,25 +91,59 @@ class Finding(NamedTuple):
         return self.unit.added_lines(rows) if self.verdict.is_flag else None
 
 
+class PoolKind(StrEnum):
+    """Of two with the same members, the earlier here is shown."""
+
+    COMMIT = "commit"
+    BRANCH = "branch"
+    RANGE = "range"
+    FILE = "file"
+
+
 class Pool(NamedTuple):
-    """The functions of one commit or one file, tested together."""
+    """Functions that are tested together."""
 
     members: list[Unit]
     strongest: Unit
     """The member that is likeliest to be marked."""
     evidence: Evidence
     verdict: Verdict = Verdict.NOT_DETECTED
+    kind: PoolKind = PoolKind.FILE
     commit: str | None = None
-    """None for a file."""
+    """A branch's is its merge, and a range's its last."""
     origin: Origin | None = None
     """None for the staged changes too."""
     is_explained: bool = False
     """The findings within it, of functions or of smaller pools, say as much."""
     pasts: Mapping[Unit, Past | None] = MappingProxyType({})
+    excerpts: Mapping[Unit, Excerpt] = MappingProxyType({})
+    """Those two are for a flag."""
+    settings: Settings | None = None
 
     @property
     def place(self) -> Place:
         return self.members[0].place
+
+
+class Share(NamedTuple):
+    """Of some lines, the part that is marked, with a 90% interval."""
+
+    lines: int
+    estimate: float | None
+    """None if nothing was long enough to test."""
+    low: float
+    high: float
+
+    @property
+    def is_conclusive(self) -> bool:
+        return self.high - self.low <= _WIDEST_INTERVAL
+
+
+class Shares(NamedTuple):
+    overall: Share
+    by_period: dict[str, Share]
+    """Years and months, such as 2025 and 2025-06."""
+    by_folder: dict[str, Share]
 
 
 class Skipped(NamedTuple):
@@ -157,7 +198,16 @@ class Report:
     paths_are_as_named: bool = False
     """Otherwise they are from the top of the repository."""
     since: str | None = None
-    """The moment that `--since` was taken for."""
+    until: str | None = None
+    """The moments that `--since` and `--until` were taken for."""
+    dates: tuple[str, str] | None = None
+    """Of the oldest and the newest commit."""
+    scanned: list[str] = field(default_factory=list)
+    """What was asked for, in words."""
+    tests: int = 0
+    bar: float = 0
+    """The highest p-value that is `watermarked` in this run."""
+    shares: Shares | None = None
     configs: set[Settings] = field(default_factory=set)
     """Those that apply to the files that changed."""
     overruled_configs: list[str] = field(default_factory=list)

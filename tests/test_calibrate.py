@@ -21,6 +21,11 @@ def test_a_fair_key_is_seldom_corrected_and_an_unlucky_one_is_brought_back():
     assert unlucky.factor == pytest.approx(4, rel=0.25)
 
 
+def test_an_excess_at_a_looser_level_alone_changes_nothing():
+    p_values = [0.0005] * 2 + [0.005] * 80 + [0.5] * 2918
+    assert calibrate(evidence(p_values), 0.001).factor == 1
+
+
 def history(repo, lucky):
     """Some of these functions are green by an unlucky key's chance."""
     bodies = (comments(2, f"old {n}", marked=int(n < lucky)) for n in range(400))
@@ -35,7 +40,7 @@ def test_an_excess_is_written_into_the_profile_and_multiplies_p_values(repo, pro
     [before] = report("check", "new.py")["functions"]
     [dry] = json.loads(cli("calibrate", "--dry-run", "--format=json").stdout)["watermarks"]
     assert (dry["functions"], dry["factor"] > 5, profile.read_bytes()) == (400, True, saved)
-    assert "Set calibration" in cli("calibrate").stdout
+    assert "calibration was 1 and is now" in cli("calibrate").stdout
     lines = rf'calibration = {dry["factor"]}\r\ncalibrated-for = "[\w-]+"\r\n'.encode()
     assert re.sub(lines, b"", profile.read_bytes()) == saved != profile.read_bytes()
     [after] = report("check", "new.py")["functions"]

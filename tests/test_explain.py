@@ -36,5 +36,5 @@ def test_finding_the_function(cli):
     assert cli("explain", "a.py:B.add_tax").stdout.startswith("a.py:9:9: not-detected B.add_tax")
     assert "A.add_tax at a.py:2, B.add_tax at a.py:9" in cli("explain", "a.py:add_tax").stderr
     assert "Did you mean 'B.add_tax'?" in cli("explain", "a.py:B.add_tix").stderr
-    assert "FILE:FUNCTION" in cli("explain", "a.py").stderr
+    assert "FILE:FUNCTION" in cli("explain", "b.py").stderr
     assert "too-short A.<body>" in cli("explain", "a.py:1").stdout

@@ -85,7 +85,7 @@ def shown(plan, z_scores):
         z_score = sum(z_scores[unit.lineage] for unit in group) / len(group) ** 0.5
         return Evidence(math.erfc(z_score / 2**0.5) / 2, 0, 50, 0)
 
-    judged, pools = plan.judge(evidence_of, lambda _: 0.001)
+    judged, pools, *_ = plan.judge(evidence_of, lambda _: 0.001)
     found = [[one.unit] for one in judged if one.verdict == Verdict.WATERMARKED]
     found += [
         it.members for it in pools if it.verdict == Verdict.WATERMARKED and not it.is_explained

@@ -1,109 +1,43 @@
-"""The packaged extension in real VS Code: code-server, driven in Chromium.
-
-Set PROVENANCE_SCREENSHOT to a path to keep the picture that the README shows.
-"""
+"""The extension, as its users meet it."""
 
 import json
 import os
 import re
 import shutil
-import socket
-import subprocess
-import time
-from contextlib import contextmanager
+import sys
+import sysconfig
 from importlib import resources
 from pathlib import Path
 
-import psutil
 import pytest
-from support import MODEL, UNMARKED, GitRepository, run, write, write_profile
+from support import (
+    KEY,
+    MARKED,
+    MODEL,
+    OTHER_MARKED,
+    UNMARKED,
+    GitRepository,
+    run,
+    write,
+    write_profile,
+)
+from vs_code import VSIX, command, keep_pictures, open_file, paste_over_all, vs_code
 
-from provenance.config.keys import LONG_DEMO_KEY
+from provenance.config.digests import check_value
+from provenance.config.keys import LONG_DEMO_KEY, key_file, store_key
 
 pytestmark = pytest.mark.slow
-VSIX = Path(__file__).parents[1] / "vscode-extension" / "provenance.vsix"
-SCREENSHOT = os.environ.get("PROVENANCE_SCREENSHOT")
 PASTED = (resources.files("provenance.demo") / "files" / "marked_restock.txt").read_text("utf-8")
-SETTINGS = {
-    "workbench.startupEditor": "none",
-    "workbench.secondarySideBar.defaultVisibility": "hidden",
-    "chat.disableAIFeatures": True,
-    "editor.minimap.enabled": False,
-    "extensions.ignoreRecommendations": True,
-    "extensions.autoCheckUpdates": False,
-    "files.autoSave": "off",
-    "git.enabled": False,
-}
-CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 
 
-@contextmanager
-def vs_code(project, trusted=True, **settings):
-    from playwright.sync_api import expect, sync_playwright
-
-    assert VSIX.exists(), "build it first: npm --prefix vscode-extension run package"
-    data = Path("code").absolute()
-    write(data / "User" / "settings.json", json.dumps(SETTINGS | settings))
-    folders = [f"--user-data-dir={data}", f"--extensions-dir={data / 'extensions'}"]
-    offline = os.environ | {"EXTENSIONS_GALLERY": "{}", "XDG_DATA_HOME": str(data)}
-    offline["VSCODE_CLI"] = "1"  # As if started from a shell, so it keeps our PATH.
-    installed = run("code-server", *folders, "--install-extension", VSIX, env=offline)
-    assert installed.returncode == 0, installed.stderr
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = free.getsockname()
-    flags = ["--auth=none", "--disable-telemetry", "--disable-update-check"]
-    flags += ["--bind-addr={}:{}".format(*address), *["--disable-workspace-trust"] * trusted]
-    server = psutil.Popen(["code-server", *folders, *flags], env=offline, stdout=subprocess.DEVNULL)
-    try:
-        wait_for_port(address)
-        with sync_playwright() as playwright:
-            browser = playwright.chromium.launch(
-                executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS
-            )
-            page = browser.new_page(
-                viewport={"width": 1240, "height": 660},
-                permissions=["clipboard-read", "clipboard-write"],
-            )
-            page.route(re.compile(r"^https?://(?!127\.0\.0\.1)"), lambda route: route.abort())
-            page.set_default_timeout(40_000)
-            expect.set_options(timeout=40_000)
-            page.goto("http://{}:{}/?folder={}".format(*address, Path(project).absolute()))
-            try:
-                yield page, expect
-            except Exception:
-                page.screenshot(path="failure.png")
-                raise
-    finally:
-        for process in (*server.children(recursive=True), server):
-            process.kill()
-        server.wait()
+def rows(page):
+    return page.get_by_role("treeitem", name="carries the watermark")
 
 
-def wait_for_port(address):
-    for _ in range(300):
-        with socket.socket() as probe:
-            if probe.connect_ex(address) == 0:
-                return
-        time.sleep(0.1)
-    pytest.fail("code-server did not start")
-
-
-def open_file(page, name):
-    page.get_by_role("treeitem", name=name).first.dblclick()
-    page.locator(".editor-instance .view-lines").click()
-
-
-def command(page, title):
-    page.keyboard.press("F1")
-    page.keyboard.type(title)
-    page.locator(".quick-input-list .monaco-list-row", has_text=title).first.click()
-
-
-def paste_over_all(page, text):
-    page.locator(".editor-instance .view-lines").click()
-    page.evaluate("text => navigator.clipboard.writeText(text)", text)
-    page.keyboard.press("Control+A")
-    page.keyboard.press("Control+V")
+def set_key(page, key):
+    command(page, "Provenance: Set Key")
+    page.locator(".quick-input-box input[type=password]").fill(key)
+    page.keyboard.press("Enter")
 
 
 def test_a_pasted_function_is_flagged_until_it_is_replaced(daemon, monkeypatch):
@@ -128,13 +62,11 @@ def test_a_pasted_function_is_flagged_until_it_is_replaced(daemon, monkeypatch):
         assert "1 watermarked" in run("provenance-hook", "--timeout=60", cwd="shop").stdout
         expect(page.get_by_text("Provenance's commit hook: 1 flagged.").first).to_be_visible()
         command(page, "Notifications: Clear All Notifications")
-        command(page, "Explorer: Focus on Provenance View")
         expect(page.get_by_role("treeitem", name="Last commit hook: 1 flagged")).to_be_visible()
         expect(page.get_by_role("treeitem", name="restock_report carries")).to_have_count(1)
         page.locator(".editor-instance").get_by_text("restock_report").hover()
         expect(page.get_by_text("Unmarked code matches a key this well")).to_be_visible()
-        if SCREENSHOT:
-            page.screenshot(path=SCREENSHOT, animations="disabled")
+        keep_pictures(page, "vscode")
 
         page.keyboard.press("Escape")
         paste_over_all(page, UNMARKED)
@@ -146,7 +78,7 @@ def test_a_pasted_function_is_flagged_until_it_is_replaced(daemon, monkeypatch):
         expect(page.get_by_text("Provenance: ready").first).to_be_visible()
         page.keyboard.press("Escape")
         command(page, "Provenance: Check Workspace")
-        expect(page.get_by_text("Examined 2 functions in 2 files: 1 watermarked")).to_be_visible()
+        expect(page.get_by_text("1 watermarked, 0 possible. Following 2 files.")).to_be_visible()
 
 
 def test_nothing_runs_until_the_workspace_is_trusted_and_a_missing_server_is_explained(daemon):
@@ -169,3 +101,97 @@ def test_nothing_runs_until_the_workspace_is_trusted_and_a_missing_server_is_exp
         ).first.click()
         expect(page.get_by_text("provenance.serverPath is not a program").first).to_be_visible()
         expect(page.get_by_role("button", name="Install", exact=True)).to_be_visible()
+
+
+def test_the_view_follows_the_files_of_several_folders(daemon):
+    repo = GitRepository("shop")
+    write_profile(write("shop/app/tax.py", UNMARKED).parent)
+    repo.commit({"app/cart.py": MARKED})
+    repo.git("branch", "before")
+    cells = [
+        {"cell_type": "code", "source": it, "metadata": {}, "outputs": []}
+        for it in (UNMARKED, OTHER_MARKED)
+    ]
+    about = {"nbformat": 4, "nbformat_minor": 2, "metadata": {"language_info": {"name": "python"}}}
+    write("lab/notes.ipynb", json.dumps({"cells": cells} | about))
+    config = write_profile("lab")
+    write("both.code-workspace", json.dumps({"folders": [{"path": "shop"}, {"path": "lab"}]}))
+    with vs_code("both.code-workspace") as (page, expect):
+        view = page.get_by_role("tree", name="Provenance")
+
+        def expect_files(*names):
+            expect(view.locator("[aria-level='1'] .label-name")).to_have_text(list(names))
+            expect(rows(page)).to_have_count(len(names))
+            expect(page.get_by_text(f"{len(names)} watermarked, 0 possible.")).to_be_visible()
+
+        expect(page.get_by_role("treeitem", name="notes.ipynb")).to_be_visible()
+        command(page, "Provenance: Check Workspace")
+        expect_files("notes.ipynb", "cart.py")
+        keep_pictures(page, "view")
+        repo.commit({"app/cart.py": None, "app/basket.py": MARKED})
+        expect_files("notes.ipynb", "basket.py")
+        repo.commit({"app/basket.py": None})
+        expect_files("notes.ipynb")
+        repo.git("switch", "before")
+        expect_files("notes.ipynb", "cart.py")
+
+        rows(page).first.click()
+        expect(page.locator(".notebook-editor .squiggly-info")).to_have_count(1)
+        expect_files("notes.ipynb", "cart.py")
+        command(page, "View: Close All Editors")
+        write(config, f'exclude = ["*.ipynb"]\n{config.read_text()}')
+        expect_files("cart.py")
+
+        rows(page).click()
+        paste_over_all(page, UNMARKED)
+        expect(rows(page)).to_have_count(0)
+        command(page, "Provenance: Check Workspace")
+        expect_files()
+        command(page, "View: Revert and Close Editor")
+        expect_files("cart.py")
+
+        repo.stage({"app/stock.py": OTHER_MARKED})
+        run("provenance-hook", "--block", cwd="shop")
+        expect(page.get_by_text("Provenance's commit hook: 1 flagged.").first).to_be_visible()
+
+
+def test_a_wrong_key_is_refused_and_a_broken_config_is_opened(daemon, monkeypatch):
+    monkeypatch.delenv("PROVENANCE_KEY")
+    store_key("assistant", KEY)
+    write("shop/cart.py", MARKED)
+    config = write_profile("shop", key_check=check_value((int(KEY),)))
+    with vs_code("shop") as (page, expect):
+        open_file(page, "cart.py")
+        expect(rows(page)).to_have_count(1)
+        for key, cause in (("12x", "is not one for kgw"), (f"{KEY}0", "a typing error")):
+            set_key(page, key)
+            expect(page.get_by_text(cause).first).to_be_visible()
+        assert key_file("assistant").read_text() == f"{KEY}\n"
+
+        write(config, config.read_text() + "gama = 1\n")
+        page.get_by_role("button", name="Open Config").click()
+        expect(page.get_by_role("tab", name="provenance.toml")).to_be_visible()
+        command(page, "Provenance: Set Key")
+        expect(page.get_by_text("mend this first").first).to_be_visible()
+        keep_pictures(page, "problems")
+
+
+def test_the_server_is_installed_and_the_model_downloaded_from_the_editor(monkeypatch, tmp_path):
+    write("shop/cart.py", MARKED)
+    write_profile("shop", scorer=MODEL)
+    assert run(sys.executable, "-m", "venv", "fresh").returncode == 0
+    [packages] = Path("fresh").glob("lib/*/site-packages")
+    write(
+        packages / "shared.pth", sysconfig.get_path("purelib")
+    )  # So that pip need not fetch torch.
+    others = (it for it in os.get_exec_path() if not shutil.which("provenance-lsp", path=it))
+    monkeypatch.setenv("PATH", os.pathsep.join([str(tmp_path / "fresh/bin"), *others]))
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "models"))
+    with vs_code("shop") as (page, expect):
+        open_file(page, "cart.py")
+        page.get_by_role("button", name="Install", exact=True).click()
+        page.locator(".quick-input-box input").fill(str(VSIX.parents[1]))
+        page.keyboard.press("Enter")
+        page.get_by_role("button", name="Download", exact=True).click(timeout=120_000)
+        expect(page.locator(".squiggly-info")).to_have_count(1, timeout=180_000)
+    assert list(Path("models").glob("**/model.safetensors"))

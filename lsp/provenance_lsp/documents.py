@@ -114,7 +114,7 @@ class Document:
         if not (self.project and self.project.setup):
             return
         rate = self.project.setup.settings.false_alarm_rate
-        findings, pools = self.snapshot.plan.judge(
+        findings, pools, *_ = self.snapshot.plan.judge(
             lambda it: self._evidence.get(name_of(it)) or self._stand_ins.get(self._role(it)),
             lambda _: rate,
         )

@@ -107,7 +107,10 @@ class Editor:
 
 
 def file_findings(uri: str, flags: Iterable[Finding], pools: Iterable[Pool]) -> dict[str, Any]:
-    rows = [(0, pool_headline(pool), pool.verdict) for pool in pools]
-    rows += ((found.place.start_line - 1, headline(found), found.verdict) for found in flags)
-    names = "line", "message", "verdict"
-    return {"uri": uri, "findings": [dict(zip(names, row, strict=True)) for row in rows]}
+    rows = [(0, pool.place.cell, pool_headline(pool), pool.verdict) for pool in pools]
+    rows += ((it.place.start_line - 1, it.place.cell, headline(it), it.verdict) for it in flags)
+    findings = [
+        {"line": line, "message": message, "verdict": verdict} | ({"cell": cell} if cell else {})
+        for line, cell, message, verdict in rows
+    ]
+    return {"uri": uri, "findings": findings}

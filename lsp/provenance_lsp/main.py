@@ -6,8 +6,16 @@ import sys
 
 from provenance.cli.arguments import add_scoring_options
 from provenance.cli.failures import run_guarded
-from provenance.config.keys import store_key
+from provenance.config.keys import (
+    locate_key,
+    parse_key,
+    require_no_other_key,
+    require_own_key,
+    store_key,
+)
+from provenance.config.lookup import Configs
 from provenance.daemon.client import in_ci
+from provenance.errors import ProvenanceError
 
 
 def main() -> int:
@@ -18,13 +26,26 @@ def main() -> int:
     )
     add_scoring_options(parser)
     arguments = parser.parse_args()
-    return run_guarded(
-        lambda: _set_key(arguments.set_key) if arguments.set_key else _serve(arguments)
-    )
+    return run_guarded(lambda: _set_key(arguments) if arguments.set_key else _serve(arguments))
 
 
-def _set_key(name: str) -> int:
-    store_key(name, sys.stdin.read())
+def _set_key(arguments: argparse.Namespace) -> int:
+    """Where the profile can be found, the key must be one that will work for it."""
+    name, key = arguments.set_key, sys.stdin.read().strip()
+    settings = Configs(arguments.config).of(None)
+    profile = next((it for it in settings.profiles if it.name == name), None) if settings else None
+    if profile:
+        require_own_key(key, profile, "that key")
+        require_no_other_key(key, profile)
+    store_key(name, key)
+    if profile and settings:
+        try:
+            used, origin = locate_key(profile, settings)
+            if parse_key(used, profile, "the key") != parse_key(key, profile, "the key"):
+                raise ProvenanceError(f"{origin} holds another key.")
+        except ProvenanceError as error:
+            advice = "The variable comes first, so unset it and restart the editor."
+            raise ProvenanceError(f"the key is stored, but {error} {advice}") from error
     return 0
 
 

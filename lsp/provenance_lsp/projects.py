@@ -26,6 +26,8 @@ class Status:
     state: str
     detail: str = ""
     watermarks: tuple[str, ...] = ()
+    config: str = ""
+    """The file that is at fault, if one is."""
 
     @property
     def is_problem(self) -> bool:
@@ -51,7 +53,7 @@ class Projects:
 
     def _get(self, folder: Path | None, download: bool) -> Project:
         """Looked up afresh whenever a config or key file has changed."""
-        stamps = self._stamps(folder)
+        stamps = self.stamps(folder)
         known_stamps, project = self._known.get(folder, (None, None))
         if not project or download or stamps != known_stamps or project.status.state == "no-model":
             project = self._find(folder, download)
@@ -81,7 +83,7 @@ class Projects:
     def _new_analyser(self, setup: str) -> Analyser:
         return choose_analyser(Setup.from_json(json.loads(setup)), self._arguments.no_daemon)
 
-    def _stamps(self, folder: Path | None) -> list[object]:
+    def stamps(self, folder: Path | None) -> list[object]:
         configs = self.configs().candidates(folder)
         stamps: list[object] = []
         for path in (*configs, *key_file("any").parent.glob("*")):
@@ -100,5 +102,6 @@ class Projects:
             return Project(Status("no-profile", "no watermark profile applies here"))
         except Exception as error:
             state = _STATES.get(type(error), "error")
-            return Project(Status(state, describe(error), names))
+            named = (str(it) for it in self.configs().candidates(folder) if str(it) in str(error))
+            return Project(Status(state, describe(error), names, next(named, "")))
         return Project(Status("ready", "", names), setup)

@@ -7,18 +7,17 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from provenance import __version__
-from provenance.errors import ProvenanceError, describe
 from provenance.evidence import Priority, explain
 from provenance_lsp.documents import Document
 from provenance_lsp.editor import Editor
 from provenance_lsp.projects import Projects
 from provenance_lsp.scoring import Scoring
 from provenance_lsp.to_protocol import TOGGLE_HEAT_MAP
+from provenance_lsp.watching import Watcher
 from provenance_lsp.wording import hover_markdown
 from provenance_lsp.workspace import Workspace
 
@@ -80,7 +79,7 @@ def initialize(ls: Server, params: types.InitializeParams) -> None:
 
 
 def initialized(ls: Server, _: types.InitializedParams) -> None:
-    ls.watching = asyncio.create_task(ls.whole_folders.watch())
+    ls.watching = asyncio.create_task(Watcher(ls.editor, ls.projects, ls.scoring, ls.folders).run())
 
 
 def did_open(ls: Server, params: types.DidOpenTextDocumentParams) -> None:
@@ -114,6 +113,7 @@ def did_save(ls: Server, params: types.DidSaveTextDocumentParams) -> None:
 def did_close(ls: Server, params: types.DidCloseTextDocumentParams) -> None:
     if document := ls.document(params):
         ls.scoring.close(document.uri)
+        ls.editor.notify("closed", {"uri": document.uri})
         if document.has_results:
             ls.editor.clear(document.uri)
 
@@ -170,10 +170,7 @@ async def toggle_heat_map(ls: Server, uri: str, line: int) -> list[dict[str, Any
 
 
 async def find_in_workspace(ls: Server) -> dict[str, Any]:
-    try:
-        return await ls.whole_folders.check()
-    except (ProvenanceError, OSError) as error:
-        raise JsonRpcException(describe(error), code=types.LSPErrorCodes.RequestFailed) from error
+    return await ls.whole_folders.check()
 
 
 async def fetch_model(ls: Server) -> None:

@@ -16,6 +16,7 @@ from provenance.source.spans import Span
 from provenance_lsp.documents import Document
 
 TOGGLE_HEAT_MAP = "provenance.toggleHeatMap"
+_HIDE = "Hide watermark evidence (blue is for the mark, orange against)"
 _MOST_RELATED = 20
 _SEVERITIES = {
     Verdict.WATERMARKED: types.DiagnosticSeverity.Information,
@@ -70,9 +71,9 @@ class Converter:
 
     def code_lens(self, span: Span) -> types.CodeLens:
         line = span.start_line - 1
-        verb = "Hide" if self._document.heat_map_line == line else "Show"
+        title = _HIDE if self._document.heat_map_line == line else "Show watermark evidence"
         arguments = [self._document.uri, line]
-        command = types.Command(f"{verb} watermark evidence", TOGGLE_HEAT_MAP, arguments=arguments)
+        command = types.Command(title, TOGGLE_HEAT_MAP, arguments=arguments)
         return types.CodeLens(self.name_range(span), command)
 
     def ignore_action(self, span: Span, found: Finding) -> types.CodeAction:

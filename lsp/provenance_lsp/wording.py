@@ -1,9 +1,7 @@
 """Evidence in plain words."""
 
 from provenance.findings import Finding, Verdict
-from provenance.reports.wording import marked_part
-
-_RAREST = 1e-12
+from provenance.reports.wording import marked_part, odds
 
 
 def hover_markdown(found: Finding) -> str:
@@ -17,10 +15,7 @@ def hover_markdown(found: Finding) -> str:
             f"**No watermark detected** ({figures}).\n\n"
             "This says nothing about who wrote the code: short or edited code often shows no mark."
         )
-    odds = f"about once in {float(f'{1 / evidence.p_value:.2g}'):,.0f} tries"
-    if evidence.p_value < _RAREST:
-        odds = "less than once in a trillion tries"
-    chance = f"Unmarked code matches a key this well {odds} ({figures})."
+    chance = f"{odds(evidence.p_value)} ({figures})."
     if part := marked_part(found):
         chance += f" The mark: {part}."
     if found.verdict == Verdict.WATERMARKED:

@@ -1,8 +1,10 @@
 """All that is not the model: tokenising, the screen and the tests. Any process can do it."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from statistics import NormalDist
 
 from provenance.analysis.watermark import Watermark
 from provenance.evidence import Evidence, Mode, Subject
@@ -15,6 +17,7 @@ from provenance.scoring.vocabulary import Vocabulary
 _WORD = re.compile(r"\w+|\S")
 _RUN_OF_WORDS, _CHARACTERS_A_TOKEN = 4, 5
 _MUCH_REPEATED = 0.5
+_FAINTEST = 0.995
 _SHARE_WITHOUT_CONTEXT = 0.25
 """Of the false alarms."""
 
@@ -124,7 +127,9 @@ class Tester:
     def _named(self, by_test: Iterable[Evidence], price: float = 1) -> list[Evidence]:
         return [
             evidence.bonferroni(tries * price)._replace(
-                watermark=name, min_attainable_p=min(1.0, evidence.min_attainable_p * tries * price)
+                watermark=name,
+                min_attainable_p=min(1.0, evidence.min_attainable_p * tries * price),
+                z_score=_z_score(evidence.p_value, tries),
             )
             for (name, tries, _), evidence in zip(self._tests, by_test, strict=True)
         ]
@@ -136,6 +141,12 @@ class Tester:
         if not own or len(own & _runs(excerpt.above[-characters:])) <= _MUCH_REPEATED * len(own):
             return passage
         return replace(passage, excerpt=excerpt._replace(above=f"\n{excerpt.indentation}"))
+
+
+def _z_score(p_value: float, tries: int) -> float:
+    """As the best of this many independent tests."""
+    best = -math.expm1(tries * math.log1p(-min(p_value, _FAINTEST)))
+    return -NormalDist().inv_cdf(min(max(best, 1e-300), _FAINTEST))
 
 
 def _better_half(rough: Mapping[Passage, Evidence]) -> list[Passage]:

@@ -212,6 +212,7 @@ def new_parser() -> argparse.ArgumentParser:
     scan.add_argument("revisions", nargs="*", default=["HEAD"], metavar="RANGE", help="as in git")
     _add_repository(scan)
     scan.add_argument("--since", metavar="DATE", help="such as 2025-06-01, or '3 months ago'")
+    scan.add_argument("--until", metavar="DATE", help="the last day, or moment, to include")
     _add_path(scan, "--repos", type=Path, metavar="LIST", help="a file with a folder on each line")
     scan.add_argument("--ray", metavar="ADDRESS", help="run the scorer on this Ray cluster")
     scan.add_argument("--workers", type=_positive, metavar="N", help="with --ray: how many models")
@@ -245,11 +246,13 @@ def new_parser() -> argparse.ArgumentParser:
     _add_format(calibrate)
     calibrate.set_defaults(**_NO_REPORT_OPTIONS)
 
-    explain = command("explain", "show a function's evidence, token by token")
-    explain.add_argument("target", metavar="FILE:FUNCTION", help="a line number will do as well")
+    explain = command("explain", "show the evidence behind a verdict, token by token")
+    explain.add_argument(
+        "target", metavar="TARGET", help="FILE:FUNCTION, FILE:LINE, a file, a commit or a range"
+    )
     add_scoring_options(explain)
     _add_format(explain)
-    explain.set_defaults(no_cache=False)
+    explain.set_defaults(**_NO_REPORT_OPTIONS, no_cache=False, exhaustive=False, exit_zero=False)
 
     generate = command("generate", "write marked code with the profile's model")
     generate.add_argument("prompt", metavar="PROMPT", help="a request, or - for standard input")

@@ -31,14 +31,20 @@ def run(arguments: Namespace) -> int:
         # A range that shows no excess may only be too small to, so a factor is never lowered.
         is_written = found.factor > (profile.calibration or 1) and not arguments.dry_run
         is_outdated = profile.calibration != settings.profile(profile.name).calibration
-        if is_written or (is_outdated and not arguments.dry_run):
+        if is_changed := is_written or (is_outdated and not arguments.dry_run):
             _write(Path(settings.file), profile, key, found.factor)
         levels = [level._asdict() for level in found.levels]
         rows.append(
             {"watermark": profile.name, **found._asdict(), "levels": levels, "written": is_written}
         )
         if arguments.format == "text":
-            print(*_lines(profile, found, settings.file if is_written else None), sep="\n")
+            before = settings.profile(profile.name).calibration or 1
+            print(*_lines(profile.name, found), sep="\n")
+            print(
+                _change(settings.file, before, found.factor)
+                if is_changed
+                else "The settings are unchanged."
+            )
     if arguments.format == "json":
         print_json({"watermarks": rows})
     return 0
@@ -67,18 +73,28 @@ def _measure(profile: Profile, key: str, setup: Setup, arguments: Namespace) -> 
     return found
 
 
-def _lines(profile: Profile, found: Calibration, written_to: str | None) -> Iterator[str]:
-    yield f"Watermark '{profile.name}', on {counted(found.functions, 'function')}:"
+def _lines(name: str, found: Calibration) -> Iterator[str]:
+    yield f"Watermark '{name}', on {counted(found.functions, 'function')}:"
     for level, flagged, expected in found.levels:
         yield f"  p <= {level:g}: {flagged:,} flagged, {expected:.1f} expected by chance"
-    if written_to:
+    rate = found.levels[0].level
+    if found.factor > 1:
         yield (
-            f"That is more than chance. Set calibration = {found.factor:g} in "
-            f"{printable(written_to)}, which multiplies every p-value. Commit it."
+            f"At your false-alarm rate of {rate:g}, this key flags {found.factor:g} times as much "
+            "as it should, which is too many for chance."
         )
-    elif found.factor > 1:
-        yield f"That calls for calibration = {found.factor:g}. The settings are unchanged."
     else:
-        yield "That is within chance. The settings are unchanged."
+        yield f"At your false-alarm rate of {rate:g}, that is within chance."
     if found.functions < _ENOUGH_FUNCTIONS:
         yield f"Fewer than {_ENOUGH_FUNCTIONS} functions can show only a large excess."
+
+
+def _change(path: str, before: float, now: float) -> str:
+    if now == 1:
+        return (
+            f"Changed {printable(path)}: removed a calibration that was for another key or scorer."
+        )
+    return (
+        f"Changed {printable(path)}: calibration was {before:g} and is now {now:g}. P-values are "
+        "multiplied by that, so the faintest flags will go. Commit the file."
+    )

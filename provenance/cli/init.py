@@ -15,6 +15,7 @@ from provenance.config.keys import (
     DEMO_NAME,
     key_file,
     parse_key,
+    require_no_other_key,
     require_own_key,
     store_key,
     stored_key,
@@ -53,12 +54,8 @@ def run(arguments: Namespace) -> int:
     if cause := undetectable(profile):
         raise ProvenanceError(cause)
     key, is_new = _key(profile, arguments, given_key, is_first=bool(values))
-    parsed, earlier = parse_key(key, profile, "that key"), stored_key(profile.name)
-    if earlier and KEY_FORMATS[profile.preset.key_format].parse(earlier) != parsed:
-        raise ProvenanceError(
-            f"{key_file(profile.name)} holds another key, and code marked with it could no longer "
-            "be found. Choose another --name, or move that file away first."
-        )
+    parsed = parse_key(key, profile, "that key")
+    require_no_other_key(key, profile)
     require_own_key(key, profile, "that key")
     added = addition(path, values | {"key-check": check_value(parsed)}) if values else b""
     endpoint = find_endpoint(arguments.scorer_endpoint)

@@ -9,12 +9,13 @@ from pathlib import Path
 from provenance.cli.failures import ERROR
 from provenance.cli.terminal import as_json_text, print_lines, print_text
 from provenance.config.folders import write_atomically
+from provenance.config.settings import Settings
 from provenance.errors import ProvenanceError
 from provenance.escaping import line_start
-from provenance.evidence import Evidence, explain
-from provenance.findings import Finding, Report
+from provenance.evidence import Evidence, Excerpt, explain
+from provenance.findings import Report
 from provenance.jobs.job import Job
-from provenance.reports.text import closing_lines, report_lines, report_text
+from provenance.reports.text import closing_lines, report_lines, report_text, share_lines
 
 
 def require_writable(output: Path | None) -> None:
@@ -28,7 +29,7 @@ def require_writable(output: Path | None) -> None:
 def deliver(report: Report, arguments: Namespace, job: Job) -> None:
     if arguments.output:
         write_atomically(arguments.output, _rendered(report, arguments, job))
-        print(*closing_lines(report), sep="\n", file=sys.stderr)
+        print(*closing_lines(report), *share_lines(report), sep="\n", file=sys.stderr)
     elif arguments.format == "text":
         print_lines(report_lines(report, arguments.all))
     else:
@@ -64,7 +65,7 @@ def _rendered(report: Report, arguments: Namespace, job: Job) -> str:
             return report_page(
                 report,
                 arguments.all,
-                functools.partial(_by_token, job) if arguments.token_colours else None,
+                functools.partial(by_token, job) if arguments.token_colours else None,
             )
     from provenance.git.worktree import top_of
     from provenance.reports import agent_trace, github, sarif
@@ -72,12 +73,14 @@ def _rendered(report: Report, arguments: Namespace, job: Job) -> str:
 
     checkout = Checkout(top_of(Path()) if report.paths_are_as_named else None)
     if arguments.format == "github":
+        if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+            with open(summary, "a", encoding="utf-8") as file:
+                file.write(github.job_summary(report, checkout))
         return "".join(f"{line}\n" for line in github.workflow_commands(report, checkout))
     build = sarif.sarif_log if arguments.format == "sarif" else agent_trace.trace_record
     return as_json_text(build(report, checkout))
 
 
-def _by_token(job: Job, found: Finding) -> Evidence:
-    assert found.settings
-    assert found.excerpt
-    return explain(job.analyser(found.settings), found.excerpt)
+def by_token(job: Job, settings: Settings | None, excerpt: Excerpt) -> Evidence:
+    assert settings
+    return explain(job.analyser(settings), excerpt, job.request)

@@ -24,7 +24,7 @@ def run(arguments: Namespace) -> int:
         raise ProvenanceError(
             f"--ray and {endpoint.url} cannot both score. For Ray, add --scorer-endpoint none."
         )
-    commits = Range(arguments.revisions, arguments.pathspecs, arguments.since)
+    commits = Range(arguments.revisions, arguments.pathspecs, arguments.since, arguments.until)
     folders = _read_list(arguments.repos) if arguments.repos else None
     with Repository(Path()) as repository:
         job = open_job(arguments)

@@ -3,6 +3,7 @@
 import functools
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from provenance.analysis.setup import Setup
@@ -26,7 +27,8 @@ def open_analyser(setup: Setup, arguments: Namespace) -> Analyser:
 
 
 def open_job(arguments: Namespace) -> Job:
-    return new_job(arguments, lambda it: open_analyser(find_setup(it, arguments), arguments))
+    job = new_job(arguments, lambda it: open_analyser(find_setup(it, arguments), arguments))
+    return replace(job, estimates_share=arguments.command in ("check", "scan"))
 
 
 def new_job(

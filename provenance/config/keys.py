@@ -49,6 +49,16 @@ def require_own_key(key: str, profile: Profile, what: str) -> None:
         )
 
 
+def require_no_other_key(key: str, profile: Profile) -> None:
+    """Before it is stored. The file may be another project's, under the same profile name."""
+    parse, earlier = KEY_FORMATS[profile.preset.key_format].parse, stored_key(profile.name)
+    if earlier and parse(earlier) != parse(key):
+        raise ProvenanceError(
+            f"{key_file(profile.name)} holds another key, and code marked with it could no longer "
+            "be found. Check yours, give the profile another name, or move that file away first."
+        )
+
+
 def _look_for_key(profile: Profile, is_alone: bool) -> tuple[str, str]:
     if profile.name == DEMO_NAME:
         return LONG_DEMO_KEY if profile.preset.key_format == "128 bits" else DEMO_KEY, "the demo"

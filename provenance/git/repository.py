@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 
 from provenance.errors import ProvenanceError
 from provenance.git.command import Git, GitError
+from provenance.git.messages import Message, parse_message
 
 _RAW_DIFF = ("-r", "-z", "--raw", "--no-abbrev", "--no-renames", "--no-ext-diff", "--no-textconv")
 _BLOCK = 2**16
@@ -24,6 +25,7 @@ class Commit(NamedTuple):
     author: str
     email: str
     date: str
+    message: Message
 
 
 class Entry(NamedTuple):
@@ -74,16 +76,22 @@ class Repository(Git):
         """It can still be used: its helpers start again."""
         self.resources.close()
 
-    def commits(self, revisions: Sequence[str], since: datetime | None = None) -> list[Commit]:
+    def commits(
+        self, revisions: Sequence[str], since: datetime | None = None, until: datetime | None = None
+    ) -> list[Commit]:
         """Parents before their children, and otherwise in the order they were written."""
-        age_limit = [f"--max-age={max(int(since.timestamp()), 0)}"] if since else []
-        lines = self.run(
+        limits = {"max": since, "min": until}
+        ages = [f"--{end}-age={max(int(it.timestamp()), 0)}" for end, it in limits.items() if it]
+        records = self.run(
             "rev-list", "--reverse", "--author-date-order", "--no-commit-header",
-            "--encoding=UTF-8", "--format=%H%x00%P%x00%aN%x00%aE%x00%aI",
-            *age_limit, "--end-of-options", *revisions, "--",
-        ).split("\n")  # fmt: skip
-        rows = (line.split("\0") for line in lines if line)
-        return [Commit(row[0], tuple(row[1].split()), *row[2:]) for row in rows]
+            "--encoding=UTF-8", "--format=%H%x00%P%x00%aN%x00%aE%x00%aI%x00%B%x00",
+            *ages, "--end-of-options", *revisions, "--",
+        ).split("\0")  # fmt: skip
+        rows = zip(*[iter(records)] * 6, strict=False)
+        return [
+            Commit(id.strip(), tuple(parents.split()), author, email, date, parse_message(message))
+            for id, parents, author, email, date, message in rows
+        ]
 
     def ends(self, revisions: Sequence[str]) -> tuple[list[str], list[str]]:
         """The commits that a range names as its tips, and as its bases."""

@@ -29,7 +29,7 @@ class Level(NamedTuple):
 class Calibration(NamedTuple):
     functions: int
     levels: list[Level]
-    """The false-alarm rate, and a looser one at which there is more to count."""
+    """The false-alarm rate, which decides, and a looser one to compare with."""
     factor: float
     """What p-values must be multiplied by. It is 1 unless the excess is more than chance."""
 
@@ -60,9 +60,8 @@ def calibrate(evidence: Sequence[Evidence], rate: float) -> Calibration:
         for level in (rate, rate * _LOOSER)
         if level < 1
     ]
-    excesses = [
-        flagged / expected
-        for level, flagged, expected in levels
-        if flagged and binomial_tail(flagged, len(p_values), level) <= _CONVINCING / len(levels)
-    ]
-    return Calibration(len(p_values), levels, math.ceil(10 * max(excesses, default=1)) / 10)
+    # An excess at the looser level alone would cost finds, and spare no false alarm.
+    _, flagged, expected = levels[0]
+    is_excess = flagged and binomial_tail(flagged, len(p_values), rate) <= _CONVINCING
+    factor = math.ceil(10 * flagged / expected) / 10 if is_excess else 1
+    return Calibration(len(p_values), levels, factor)

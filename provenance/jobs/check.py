@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from provenance.baseline import BaselineEntry
 from provenance.config.settings import Settings
@@ -28,6 +29,7 @@ def check(paths: Sequence[str], job: Job) -> Report:
         skipped=sorted([*files.skipped, *report.skipped]),
         files=files.examined - len(report.skipped),
         paths_are_as_named=True,
+        scanned=[f"The files on disk in {Path(path).resolve().name}" for path in paths],
         excluded=files.excluded,
         other_languages=len(files.other_languages),
         stale_baseline=_stale_entries(files, report, job),

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from provenance.config.settings import Settings
 from provenance.evidence import DEFAULT_REQUEST, Mode
-from provenance.findings import Finding, Ignored, Past, Report, Verdict
+from provenance.findings import Finding, Ignored, Past, Pool, Report, Verdict
 from provenance.jobs.excerpt_store import ExcerptStore
 from provenance.jobs.gathering import Gatherer
 from provenance.jobs.job import Job
-from provenance.jobs.verdicts import EvidenceOf, Group, Plan
+from provenance.jobs.shares import Survey
+from provenance.jobs.verdicts import EvidenceOf, Group, Label, Plan
 from provenance.source.units import Unit
 
 BULK_CHARACTERS = 100_000
@@ -24,6 +25,7 @@ def examine(
     settings_of: Callable[[Unit], Settings],
     past_of: Callable[[Unit], Past | None] = lambda _: None,
     is_newly_ignored: Callable[[Unit], bool] = lambda _: False,
+    series_of: Callable[[Unit], Iterable[Label]] = lambda _: (),
 ) -> Report:
     """Each unit is tested under its own config, and one correction covers them all."""
     in_time, late = _within(units, job.most_characters)
@@ -33,10 +35,15 @@ def examine(
         Mode.SCREEN_FIRST if is_bulk else Mode.FULL,
     )
     ignored = [unit for unit in in_time if job.ignores(unit)]
-    plan = Plan([it for it in in_time if not (job.ignores(it) or job.accepts(it))], settings_of)
+    tested = [it for it in in_time if not (job.ignores(it) or job.accepts(it))]
+    plan = Plan(tested, settings_of, series_of)
 
     evidence_of = gather_for(plan.groups(), gatherer, mode)
-    judged, pools = plan.judge(evidence_of, lambda it: settings_of(it).false_alarm_rate, len(late))
+    if survey := Survey(in_time, evidence_of, gatherer, mode) if job.estimates_share else None:
+        evidence_of = survey.evidence_of
+    judged, pools, tests, bar = plan.judge(
+        evidence_of, lambda it: settings_of(it).false_alarm_rate, len(late)
+    )
     late += (unit for unit in plan.units if not evidence_of([unit]))
 
     findings = []
@@ -50,15 +57,22 @@ def examine(
                 found._replace(past=past_of(unit), excerpt=excerpt, settings=settings_of(unit))
             )
     configs = set(map(settings_of, units)) or [job.configs.of(None) or Settings(())]
+    rate = max(settings.false_alarm_rate for settings in configs)
+
+    def readable(pool: Pool) -> Pool:
+        return pool._replace(
+            pasts={unit: past_of(unit) for unit in pool.members},
+            excerpts={} if pool.is_explained else {it: excerpts.of(it) for it in pool.members},
+            settings=settings_of(pool.members[0]),
+        )
+
     return Report(
         findings,
-        max(settings.false_alarm_rate for settings in configs),
-        [
-            pool._replace(pasts={it: past_of(it) for it in pool.members})
-            if pool.verdict.is_flag
-            else pool
-            for pool in pools
-        ],
+        rate,
+        [readable(pool) if pool.verdict.is_flag else pool for pool in pools],
+        tests=tests,
+        bar=min(bar, rate),
+        shares=survey.shares(past_of) if survey else None,
         ignored=list(_ignored(ignored, gatherer, mode, is_newly_ignored)),
         unexamined=[unit.place for unit in late],
         baselined=len(in_time) - len(ignored) - len(plan.units),

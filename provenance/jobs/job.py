@@ -27,6 +27,7 @@ class Job:
     """Otherwise only flags are shown, and the rest need no more than a verdict."""
     honours_ignores: bool = True
     use_cache: bool = True
+    estimates_share: bool = False
     baseline: Mapping[str, BaselineEntry] = field(default_factory=dict)
     baseline_folder: Path = Path()
     """Where the paths in the baseline start."""

@@ -3,9 +3,10 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from provenance.evidence import Evidence, subject_name
-from provenance.findings import Finding, Pool, Verdict
+from provenance.findings import Finding, Pool, PoolKind, Verdict
 from provenance.flow import chunks
 from provenance.source.units import Unit
 
@@ -18,6 +19,16 @@ _GROUP_CHARACTERS, _FEWEST_CHARACTERS = 16_000, 24
 Group = Sequence[Unit]
 """The units of one subject."""
 EvidenceOf = Callable[[Group], Evidence | None]
+Label = tuple[PoolKind, str | None]
+"""A pool's kind and commit."""
+
+
+class Judgement(NamedTuple):
+    findings: list[Finding]
+    pools: list[Pool]
+    tests: int
+    bar: float
+    """The highest p-value that is `watermarked`, were the false-alarm rate no limit."""
 
 
 def name_of(group: Group, whole: bool = False) -> str:
@@ -30,24 +41,41 @@ def discovery_step(tests: int) -> float:
 
 
 class Plan:
-    """Each unit by itself, and each file's and commit's together. Versions come oldest first."""
+    """Each unit by itself, and in pools. Versions come oldest first."""
 
     def __init__(
-        self, units: Sequence[Unit], config_of: Callable[[Unit], Hashable] = lambda _: 0
+        self,
+        units: Sequence[Unit],
+        config_of: Callable[[Unit], Hashable] = lambda _: 0,
+        series_of: Callable[[Unit], Iterable[Label]] = lambda _: (),
     ) -> None:
+        """`series_of` names the runs of several commits that a unit is in."""
         self.units = units
-        members: defaultdict[tuple[str | None, Hashable], list[Unit]] = defaultdict(list)
+        members: defaultdict[tuple[Label, Hashable], list[Unit]] = defaultdict(list)
         for unit in units:
             if not unit.is_nested and unit.characters >= _FEWEST_CHARACTERS:
-                members[None, (unit.place.repository, unit.place.path)].append(unit)
-                if unit.commit:
-                    members[unit.commit, (unit.place.repository, config_of(unit))].append(unit)
+                repository = unit.place.repository
+                members[(PoolKind.FILE, None), (repository, unit.place.path)].append(unit)
+                for label in (
+                    ((PoolKind.COMMIT, unit.commit), *series_of(unit)) if unit.commit else ()
+                ):
+                    members[label, (repository, config_of(unit))].append(unit)
+        branches = {
+            tuple(own) for (label, _), own in members.items() if label[0] == PoolKind.BRANCH
+        }
+
+        def is_new(kind: PoolKind, own: list[Unit]) -> bool:
+            if kind in (PoolKind.FILE, PoolKind.COMMIT):
+                return len(own) > 1
+            is_a_branch = kind == PoolKind.RANGE and tuple(own) in branches
+            return own[0].commit != own[-1].commit and not is_a_branch
+
         self.pools = [
-            (commit, list(chunks(own, lambda unit: unit.characters, _GROUP_CHARACTERS)))
-            for (commit, _), own in members.items()
-            if len(own) > 1
+            (label, list(chunks(own, lambda unit: unit.characters, _GROUP_CHARACTERS)))
+            for (label, _), own in members.items()
+            if is_new(label[0], own)
         ]
-        """Each one's commit, or None for a file, and its groups: one, unless it is large."""
+        """Each has one group, unless it is large."""
 
     def groups(self) -> list[Group]:
         """Each pooled group comes after its last member, so that work on a text is shared."""
@@ -57,7 +85,7 @@ class Plan:
 
     def judge(
         self, evidence_of: EvidenceOf, rate_of: Callable[[Unit], float], untested: int = 0
-    ) -> tuple[list[Finding], list[Pool]]:
+    ) -> Judgement:
         """Tests that have no evidence yet, and `untested` more, still count in the correction."""
         own = {unit: found for unit in self.units if (found := evidence_of([unit]))}
         untested += len(self.units) - len(own)
@@ -69,14 +97,15 @@ class Plan:
         settled = [first for first, *_ in by_function if not first.verdict.is_flag]
 
         pools = []
-        for commit, groups in self.pools:
+        for label, groups in self.pools:
             by_group = list(filter(None, map(evidence_of, groups)))
             if len(by_group) < len(groups):
                 untested += 1
-            elif pool := _pool(commit, groups, by_group, own, rate_of(groups[0][0])):
+            elif pool := _pool(label, groups, by_group, own, rate_of(groups[0][0])):
                 pools.append(pool)
         too_short = sum(found.verdict == Verdict.TOO_SHORT for found in settled)
-        step = discovery_step(len(by_function) - too_short + len(pools) + untested)
+        tests = len(by_function) - too_short + len(pools) + untested
+        step = discovery_step(tests)
 
         # Benjamini-Hochberg, with the findings that are shown as its discoveries. A marked function
         # also marks its file and its commit, and counting those would triple the errors let in.
@@ -88,7 +117,8 @@ class Plan:
                 it.verdict for it in pooled if not it.is_explained
             ]
             if (count := shown.count(Verdict.WATERMARKED)) >= discoveries:
-                return sorted(settled + once, key=lambda found: found.place.order), pooled
+                findings = sorted(settled + once, key=lambda found: found.place.order)
+                return Judgement(findings, pooled, tests, max(discoveries, 1) * step)
             discoveries = count
 
 
@@ -111,7 +141,7 @@ def _first_to_earn(versions: list[Finding], bar: float) -> Finding:
 
 
 def _pool(
-    commit: str | None,
+    label: Label,
     groups: Iterable[Group],
     by_group: list[Evidence],
     own: Mapping[Unit, Evidence],
@@ -125,7 +155,7 @@ def _pool(
     evidence = best._replace(tokens=sum(evidence.tokens for evidence in usable))
     verdict = Verdict.POSSIBLE if best.p_value <= rate else Verdict.NOT_DETECTED
     return Pool(
-        members, min(members, key=lambda unit: own[unit].p_value), evidence, verdict, commit
+        members, min(members, key=lambda unit: own[unit].p_value), evidence, verdict, *label
     )
 
 
@@ -137,7 +167,9 @@ def _judged_pools(
     shown_with: defaultdict[Unit, set[int]] = defaultdict(set)
     judged = list(pools)
     flagged = (number for number, pool in enumerate(pools) if pool.verdict.is_flag)
-    for number in sorted(flagged, key=lambda it: (len(pools[it].members), not pools[it].commit)):
+    for number in sorted(
+        flagged, key=lambda it: (len(pools[it].members), list(PoolKind).index(pools[it].kind))
+    ):
         pool = pools[number]
         verdict = Verdict.WATERMARKED if pool.evidence.p_value <= bar else Verdict.POSSIBLE
         alone = {

@@ -5,14 +5,15 @@ import functools
 from collections.abc import Iterator
 
 from provenance.baseline import BaselineEntry
-from provenance.findings import Ignored, Origin, Past, Skipped
+from provenance.findings import Ignored, Origin, Past, Pool, PoolKind, Skipped
 from provenance.git.history import History
-from provenance.git.repository import Entry
+from provenance.git.repository import Commit, Entry
 from provenance.git.sightings import Sighting, sightings
 from provenance.jobs.changes import Changes
 from provenance.jobs.excerpt_store import ExcerptStore
 from provenance.jobs.job import Job
 from provenance.jobs.resumption import resume, save
+from provenance.jobs.verdicts import Label
 from provenance.source.spans import Span
 from provenance.source.units import Unit
 
@@ -27,9 +28,7 @@ class Walk:
         self.changes.scope.require_a_config()
         self.units: list[Unit] = []
         self.skipped: list[Skipped] = []
-        self.origins = {
-            it.id: Origin(it.id, it.author, it.email, it.date) for it in history.commits
-        }
+        self._origins = {commit.id: self._origin(commit) for commit in history.commits}
 
     def read(self, excerpts: ExcerptStore) -> None:
         """Finds the units whose text was ever in the chosen paths."""
@@ -50,6 +49,21 @@ class Walk:
         self.skipped = [it._replace(repository=self._name) for it in self.changes.skipped(covers)]
         self.history.repository.close()
 
+    def _origin(self, commit: Commit) -> Origin:
+        merge, message = self.history.merges.get(commit.id, commit), commit.message
+        request = message.request or merge.message.request
+        return Origin(commit.id, commit.author, commit.email, commit.date, message.subject, request)
+
+    def origin_of(self, pool: Pool) -> Origin | None:
+        return self._origins.get(pool.commit or "")
+
+    def series_of(self, unit: Unit) -> Iterator[Label]:
+        history = self.history
+        if merge := history.merges.get(unit.commit or ""):
+            yield PoolKind.BRANCH, merge.id
+        if history.bases or history.until:
+            yield PoolKind.RANGE, history.commits[-1].id
+
     def reread(self, unit: Unit) -> Span:
         place = unit.place
         spans = self.changes.blobs.spans(Entry(place.path, "100644", unit.blob))
@@ -60,7 +74,9 @@ class Walk:
     def shows_to_be_gone(self, entry: BaselineEntry) -> bool:
         """Whether its code was looked for, and not found."""
         history, scope = self.history, self.changes.scope
-        is_whole = not (history.bases or history.named_base or history.shallow_boundary)
+        is_whole = not (
+            history.bases or history.named_base or history.shallow_boundary or history.until
+        )
         if entry.is_among(self._fingerprints) or (entry.history and not is_whole):
             return False
         place = (self._job.baseline_folder / entry.path).resolve()
@@ -70,7 +86,7 @@ class Walk:
         return path not in memory.skipped and scope.watermarks_of(path) is not None
 
     def past_of(self, unit: Unit) -> Past:
-        origin, survivor = self.origins.get(unit.commit or ""), self._survivor(unit)
+        origin, survivor = self._origins.get(unit.commit or ""), self._survivor(unit)
         if survivor is None:
             return Past(origin, unit.is_edit)
         edited = survivor.fingerprint != unit.fingerprint

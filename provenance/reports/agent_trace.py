@@ -56,6 +56,6 @@ def _statistics(alert: Alert) -> dict[str, Any]:
         "p_value": alert.evidence.p_value,
         "tokens": alert.evidence.tokens,
         "watermark": alert.evidence.watermark,
-        "commit": alert.commit,
+        "commit": alert.origin and alert.origin.commit,
         "functions": [{"path": it.path, "name": it.name, **_range(it)} for it in alert.locations],
     }

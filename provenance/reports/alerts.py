@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from provenance.evidence import Evidence
-from provenance.findings import Past, Report, Verdict
+from provenance.findings import Origin, Past, Report, Verdict
 from provenance.reports.wording import headline, in_repository, pool_headline
 from provenance.source.units import Place
 
@@ -31,19 +31,19 @@ class Location(NamedTuple):
 
 class Alert(NamedTuple):
     kind: str
-    """function, commit or file"""
+    """function, or a pool's"""
     verdict: Verdict
     message: str
     evidence: Evidence
     locations: list[Location]
     """Empty if the code is gone."""
     fingerprint: str
-    commit: str | None
+    origin: Origin | None
 
 
 def alerts(report: Report, checkout: Checkout) -> Iterator[Alert]:
     for found in report.flags:
-        origin = found.past and found.past.origin
+        origin = found.past.origin if found.past else None
         cell = f", in cell {found.place.cell}" if found.place.cell else ""
         yield Alert(
             "function",
@@ -52,13 +52,13 @@ def alerts(report: Report, checkout: Checkout) -> Iterator[Alert]:
             found.decisive,
             list(_locations(found.place, found.marked_lines, found.past, checkout)),
             found.unit.fingerprint,
-            origin.commit if origin else None,
+            origin,
         )
     for pool in report.telling_pools:
         # An annotation goes on the first, which should be the likeliest to be the assistant's.
         members = sorted(pool.members, key=lambda unit: unit != pool.strongest)
         yield Alert(
-            "commit" if pool.commit else "file",
+            pool.kind,
             pool.verdict,
             pool_headline(pool),
             pool.evidence,
@@ -68,7 +68,7 @@ def alerts(report: Report, checkout: Checkout) -> Iterator[Alert]:
                 for at in _locations(it.place, it.added_lines(), pool.pasts.get(it), checkout)
             ],
             pool.members[0].fingerprint,
-            pool.origin and pool.origin.commit,
+            pool.origin,
         )
 
 

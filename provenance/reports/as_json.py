@@ -3,13 +3,25 @@
 from typing import Any
 
 from provenance.evidence import Evidence
-from provenance.findings import Finding, Ignored, Origin, Past, Pool, Report, Skipped, Verdict
+from provenance.findings import (
+    Finding,
+    Ignored,
+    Origin,
+    Past,
+    Pool,
+    PoolKind,
+    Report,
+    Share,
+    Shares,
+    Skipped,
+    Verdict,
+)
 from provenance.source.units import Place
 
 
 def report_object(report: Report, show_all: bool) -> dict[str, Any]:
     counts = report.counts
-    summary = {
+    summary: dict[str, Any] = {
         "functions": len(report.findings),
         **{verdict.replace("-", "_"): counts[verdict] for verdict in Verdict},
         "skipped": list(map(_skipped, report.skipped)),
@@ -23,9 +35,13 @@ def report_object(report: Report, show_all: bool) -> dict[str, Any]:
         "unexamined": list(map(_place, report.unexamined)),
         "false_alarm_rate": report.false_alarm_rate,
         "expected_by_chance": round(report.expected_by_chance, 12),
+        "tests": report.tests,
+        "watermarked_at_most": report.bar,
+        "share": report.shares and _shares(report.shares),
     }
     if report.commits is not None:
         summary |= {"commits": report.commits, "shallow": report.shallow, "since": report.since}
+        summary |= {"until": report.until, "dates": report.dates and list(report.dates)}
         summary["failed"] = [failure._asdict() for failure in report.failures]
         summary["lost_workers"] = report.lost_workers
     if report.files is not None:
@@ -33,8 +49,9 @@ def report_object(report: Report, show_all: bool) -> dict[str, Any]:
     pools = report.pools if show_all else report.flagged_pools
     return {
         "functions": list(map(finding_object, report.findings if show_all else report.flags)),
-        "commits": [_pool(pool) for pool in pools if pool.commit],
-        "files": [_pool(pool) for pool in pools if not pool.commit],
+        "commits": [_pool(it) for it in pools if it.kind == PoolKind.COMMIT],
+        "ranges": [_pool(it) for it in pools if it.kind in (PoolKind.BRANCH, PoolKind.RANGE)],
+        "files": [_pool(it) for it in pools if it.kind == PoolKind.FILE],
         "summary": summary,
     }
 
@@ -64,8 +81,19 @@ def _evidence(evidence: Evidence, verdict: Verdict) -> dict[str, Any]:
     }
 
 
+def _shares(shares: Shares) -> dict[str, Any]:
+    def figures(share: Share) -> dict[str, Any]:
+        return share._asdict() | {"conclusive": share.is_conclusive}
+
+    return figures(shares.overall) | {
+        "by_period": {name: figures(share) for name, share in shares.by_period.items()},
+        "by_folder": {name: figures(share) for name, share in shares.by_folder.items()},
+    }
+
+
 def _pool(pool: Pool) -> dict[str, Any]:
     return {
+        "kind": pool.kind,
         **_repository(pool.place.repository),
         **(_origin(pool.origin) if pool.commit else {"path": pool.place.path}),
         **_evidence(pool.evidence, pool.verdict),
@@ -104,6 +132,8 @@ def _origin(origin: Origin | None) -> dict[str, Any]:
         "author": origin and origin.author,
         "author_email": origin and origin.email,
         "date": origin and origin.date,
+        "subject": origin and origin.subject,
+        "request": origin and origin.request,
     }
 
 

@@ -6,12 +6,11 @@ from typing import Any
 from rich.text import Text
 
 from provenance.escaping import line_start, printable
-from provenance.findings import Finding
-from provenance.reports.as_json import finding_object
-from provenance.reports.heat import Fragment, fragments
-from provenance.reports.text import finding_line
-from provenance.reports.wording import marked_part
-from provenance.source.spans import Span
+from provenance.evidence import Evidence, Excerpt
+from provenance.findings import Report
+from provenance.reports.heat import Explain, Fragment, fragments
+from provenance.reports.text import finding_lines, member_line, pool_lines
+from provenance.reports.wording import odds
 
 _LEGEND = {
     "strongly for": "black on green3",
@@ -22,28 +21,46 @@ _LEGEND = {
 _MARKS = dict(zip(_LEGEND, "#+-=", strict=True))
 
 
-def explanation_object(found: Finding, span: Span) -> dict[str, Any]:
-    by_token = [
-        fragment._replace(evidence=round(fragment.evidence, 4))._asdict()
-        for fragment in fragments(span.text, span.start_line, found.evidence)
-    ]
-    return finding_object(found) | {"token_evidence": by_token}
+def token_evidence(excerpt: Excerpt, line: int, evidence: Evidence) -> list[dict[str, Any]]:
+    found = fragments(excerpt.text, line, evidence)
+    return [it._replace(evidence=round(it.evidence, 4))._asdict() for it in found]
 
 
-def explanation_lines(found: Finding, span: Span, in_colour: bool) -> Iterator[Text]:
+def explanation_lines(report: Report, explain: Explain, in_colour: bool) -> Iterator[Text]:
+    """Each finding that has its source, and each pool that is shown."""
+    for found in report.findings:
+        yield from finding_lines(found)
+        if excerpt := found.excerpt:
+            if found.verdict.is_flag:
+                yield Text(f"    {odds(found.decisive.p_value)}.", "dim")
+            evidence = explain(found.settings, excerpt)
+            yield from _source_lines(excerpt, found.place.start_line, evidence, in_colour)
+    for pool in report.telling_pools:
+        yield from pool_lines(pool)
+        yield Text(f"    {odds(pool.evidence.p_value)}. It adds up the evidence below.", "dim")
+        for unit, excerpt in pool.excerpts.items():
+            yield member_line(unit.place)
+            evidence = explain(pool.settings, excerpt)
+            yield from _source_lines(excerpt, unit.place.start_line, evidence, in_colour)
+    if report.telling_pools or any(found.excerpt for found in report.findings):
+        yield _legend(in_colour)
+
+
+def _source_lines(
+    excerpt: Excerpt, first: int, evidence: Evidence, in_colour: bool
+) -> Iterator[Text]:
     """Without colour, a line of marks goes under each line of source."""
-    yield finding_line(found)
-    if part := marked_part(found):
-        yield Text(f"    {part}", "dim")
     yield Text()
-    indent = Fragment(span.excerpt.indentation, span.start_line, 0)
     rows: list[list[tuple[str, str | None]]] = [[]]
-    for fragment in (indent, *fragments(span.text, span.start_line, found.evidence)):
+    for fragment in (
+        Fragment(excerpt.indentation, first, 0),
+        *fragments(excerpt.text, first, evidence),
+    ):
         for number, part in enumerate(fragment.text.split("\n")):
             if number:
                 rows.append([])
             rows[-1].append((printable(part.replace("\t", "    ")), fragment.level))
-    for number, row in zip(span.lines, rows, strict=False):
+    for number, row in enumerate(rows, first):
         margin = (f"{number:>5} | ", "dim")
         if in_colour:
             yield Text.assemble(margin, *((text, _LEGEND.get(at or "", "")) for text, at in row))
@@ -53,8 +70,11 @@ def explanation_lines(found: Finding, span: Span, in_colour: bool) -> Iterator[T
         if marks.strip():
             yield Text(f"      | {marks.rstrip()}")
     yield Text()
+
+
+def _legend(in_colour: bool) -> Text:
     legend = (
         Text(f" {level} ", style) if in_colour else Text(f"{_MARKS[level]} {level}")
         for level, style in _LEGEND.items()
     )
-    yield Text("Evidence of the mark: ") + Text("  ").join(legend)
+    return Text("Evidence of the mark: ") + Text("  ").join(legend)

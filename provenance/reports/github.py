@@ -1,11 +1,23 @@
-"""Annotations for GitHub Actions."""
+"""Annotations and the job summary of GitHub Actions. Their reader may have no key."""
 
+import re
 from collections.abc import Iterator
 
-from provenance.escaping import line_start
+from provenance.escaping import line_start, printable
 from provenance.findings import Report
-from provenance.reports.alerts import Checkout, alerts
-from provenance.reports.text import closing_lines
+from provenance.reports.alerts import Alert, Checkout, alerts
+from provenance.reports.text import closing_lines, notice_lines, share_lines
+from provenance.reports.wording import (
+    NEXT_STEP,
+    WHAT_A_FLAG_MEANS,
+    about_commit,
+    odds,
+    share_in_words,
+    verdict_rule,
+)
+
+_MOST_ROWS, _MOST_PLACES = 200, 8
+_MARKUP = re.compile(r"[\\`*\[\]<>&|~#@!$]|\b_|_\b|:(?=//)")
 
 
 def workflow_commands(report: Report, checkout: Checkout) -> Iterator[str]:
@@ -32,8 +44,46 @@ def workflow_commands(report: Report, checkout: Checkout) -> Iterator[str]:
             yield _command("notice", f"{alert.message}. It is no longer in the tip.", title=title)
             continue
         path, (line, last) = alert.locations[0].path, alert.locations[0].marked
-        yield _command("notice", alert.message, file=path, line=line, endLine=last, title=title)
+        sure = f"{alert.message}. {odds(alert.evidence.p_value)}."
+        message = "\n".join(
+            [sure, _where(alert), verdict_rule(report), WHAT_A_FLAG_MEANS, NEXT_STEP]
+        )
+        yield _command("notice", message, file=path, line=line, endLine=last, title=title)
     yield from closing_lines(report)
+    yield from share_lines(report)
+
+
+def job_summary(report: Report, checkout: Checkout) -> str:
+    """In Markdown."""
+    found = sorted(alerts(report, checkout), key=lambda alert: alert.evidence.p_value)
+    parts = ["## Provenance", _plain(" ".join([*closing_lines(report), share_in_words(report)]))]
+    if not report.is_complete:
+        parts.append("**Some code was not examined, so this is no clean result.**")
+    if found:
+        rows = ["| Verdict | Finding | Where | Commit |", "|---|---|---|---|"]
+        for alert in found[:_MOST_ROWS]:
+            sure = f"{alert.message}. {odds(alert.evidence.p_value)}."
+            commit = f"{it.commit[:10]} {about_commit(it)}" if (it := alert.origin) else ""
+            cells = map(_plain, (alert.verdict, sure, _where(alert), commit))
+            rows.append(f"| {' | '.join(cells)} |")
+        more = f"{len(found) - _MOST_ROWS:,} more are in the log." * (len(found) > _MOST_ROWS)
+        parts += ["\n".join(rows), more, verdict_rule(report), WHAT_A_FLAG_MEANS, NEXT_STEP]
+    notices = [f"- {_plain(it.plain)}" for it in notice_lines(report, show_all=False)]
+    return "\n\n".join(filter(None, [*parts, "\n".join(notices[:_MOST_ROWS])])) + "\n\n"
+
+
+def _where(alert: Alert) -> str:
+    named = [f"{it.path}:{it.marked[0]}-{it.marked[1]}" for it in alert.locations[:_MOST_PLACES]]
+    if not named:
+        return "It is no longer in the tip."
+    more = f" and {count:,} more" if (count := len(alert.locations) - len(named)) else ""
+    lead = "Strongest in" if alert.kind == "function" else "Somewhere in"
+    return f"{lead} {', '.join(named)}{more}."
+
+
+def _plain(text: str) -> str:
+    """No markup, link or mention."""
+    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", printable(text))
 
 
 def _command(level: str, message: str, **properties: object) -> str:

@@ -1,11 +1,14 @@
 """A span's text in fragments, each with its evidence."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from provenance.evidence import Evidence
+from provenance.config.settings import Settings
+from provenance.evidence import Evidence, Excerpt
 
+Explain = Callable[[Settings | None, Excerpt], Evidence]
+"""Gives evidence by token."""
 _SLIGHT, _STRONG = 0.2, 0.8
 
 

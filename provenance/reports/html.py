@@ -3,44 +3,65 @@
 import base64
 import hashlib
 import json
-from collections import defaultdict
-from collections.abc import Callable
+from datetime import datetime
 from importlib import resources
+from pathlib import PurePath
 from string import Template
 from typing import Any
 
 from provenance import __version__
+from provenance.config.settings import Settings
 from provenance.escaping import printable
 from provenance.evidence import Evidence, Excerpt
-from provenance.findings import Finding, Pool, Report, Verdict
-from provenance.reports.heat import fragments
+from provenance.findings import Finding, Origin, Past, Pool, PoolKind, Report, Share, Verdict
+from provenance.reports import wording
+from provenance.reports.heat import Explain, fragments
 from provenance.reports.text import closing_lines, notice_lines, past_in_words
-from provenance.reports.wording import counted, in_repository, marked_part, pool_name
-from provenance.source.units import Place
+from provenance.source.units import Unit
 
-Explain = Callable[[Finding], Evidence]
+_JOINERS = "\u200c\u200d"
+"""Emoji and Persian words need them, and they cannot reorder text."""
+_UNFLAGGED = {
+    Verdict.NOT_DETECTED: "No mark was found. The assistant may still have written it.",
+    Verdict.TOO_SHORT: "It is too short to test.",
+}
 
 
 def report_page(report: Report, show_all: bool, explain: Explain | None = None) -> str:
     """With `explain`, tokens are coloured by their evidence. Authors are left out."""
-    shown = report.findings if show_all else report.flags
+    shares, sure = report.shares, Verdict.WATERMARKED
+    rows = [_row(found, explain) for found in (report.findings if show_all else report.flags)]
+    rows += (_pool_row(pool, explain) for pool in report.telling_pools)
+    verdicts = [row["verdict"] for row in rows]
+    gaps = [f"{name}: {reason}" for name, reason in report.failures]
+    gaps += (
+        f"{wording.in_repository(it.path, it.repository)}: {it.reason}"
+        for it in report.skipped
+        if not it.is_harmless
+    )
     data = {
-        "counts": {verdict: report.counts[verdict] for verdict in Verdict},
-        "pooled": len(report.telling_pools),
+        "scanned": list(map(_shown, report.scanned)),
+        "when": " ".join(filter(None, [_commits(report), f"Made on {datetime.now():%Y-%m-%d}."])),
+        "gaps": list(map(_shown, gaps)),
+        "share": shares and _share(shares.overall),
+        "shareInWords": wording.share_in_words(report),
+        "periods": {name: _share(it) for name, it in shares.by_period.items()} if shares else {},
+        "folders": {_shown(name): _share(it) for name, it in shares.by_folder.items()}
+        if shares
+        else {},
+        "counts": {it: verdicts.count(it) for it in (sure, Verdict.POSSIBLE)},
         "expected": report.expected_by_chance,
-        "rate": report.false_alarm_rate,
+        "meaning": wording.WHAT_A_FLAG_MEANS,
+        "rule": wording.verdict_rule(report),
         "closing": list(closing_lines(report)),
         "notices": [line.plain for line in notice_lines(report, show_all=True)],
-        "months": _line_counts(report, lambda found: _date(found)[:7]),
-        "files": _line_counts(report, _present_path),
-        "rows": [_row(found, explain) for found in shown]
-        + [_pool_row(pool) for pool in report.telling_pools],
+        "rows": rows,
         "hasColours": explain is not None,
     }
     folder = resources.files(__package__) / "page"
-    page, style, script = (
-        (folder / f"report.{suffix}").read_text("utf-8") for suffix in ("html", "css", "js")
-    )
+    page, style = ((folder / f"report.{it}").read_text("utf-8") for it in ("html", "css"))
+    scripts = ("elements", "view", "summary", "findings")
+    script = "".join((folder / f"{name}.js").read_text("utf-8") for name in scripts)
     return Template(page).substitute(
         style=style,
         script=script,
@@ -51,76 +72,101 @@ def report_page(report: Report, show_all: bool, explain: Explain | None = None) 
     )
 
 
-def _line_counts(report: Report, group_of: Callable[[Finding], str]) -> dict[str, list[int]]:
-    """Lines that are watermarked, possible and examined."""
-    counts: defaultdict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
-    for found in report.findings:
-        if group := group_of(found):
-            counts[group][2] += found.place.end_line + 1 - found.place.start_line
-            if lines := found.marked_lines:
-                counts[group][found.verdict == Verdict.POSSIBLE] += lines[1] + 1 - lines[0]
-    return dict(sorted(counts.items()))
+def _shown(text: str) -> str:
+    return printable(text, keep="\n\t" + _JOINERS)
 
 
-def _date(found: Finding) -> str:
-    return found.past.origin.date[:10] if found.past and found.past.origin else ""
+def _commits(report: Report) -> str:
+    if report.commits is None:
+        return ""
+    return (
+        f"{wording.counted(report.commits, 'commit')} {wording.period_in_words(report)}".strip()
+        + "."
+    )
 
 
-def _path(place: Place, repository: str | None) -> str:
-    return printable(in_repository(place.path, repository))
-
-
-def _present_path(found: Finding) -> str:
-    return _path((found.past and found.past.tip) or found.place, found.place.repository)
+def _share(share: Share) -> dict[str, Any]:
+    return share._asdict() | {"isConclusive": share.is_conclusive}
 
 
 def _row(found: Finding, explain: Explain | None) -> dict[str, Any]:
-    place, evidence, past = found.place, found.decisive, found.past
-    notes = [
-        f"cell {place.cell}" if place.cell else "",
-        "only the added lines were tested" if found.unit.addition else "",
-        marked_part(found),
-        past_in_words(past, place, names_author=False) if past else "",
-    ]
-    return {
-        "verdict": found.verdict,
-        "name": printable(place.name),
-        "path": _present_path(found),
-        "line": place.start_line,
-        "p": evidence.p_value,
-        "tokens": evidence.tokens,
-        "watermark": evidence.watermark,
-        "commit": past.origin.commit if past and past.origin else "",
-        "date": _date(found),
-        "note": "; ".join(filter(None, notes)),
-        "marked": found.marked_lines,
-        "source": found.excerpt and _source(found.excerpt, explain(found) if explain else None),
+    part = _part(found.unit, found.past, found.excerpt, found.settings, explain)
+    notes = [_UNFLAGGED.get(found.verdict) or _claim(wording.headline(found), found.decisive)]
+    if where := wording.marked_part(found):
+        notes.append(f"The mark: {where}.")
+    origin = found.past.origin if found.past else None
+    return _columns(found.verdict, found.decisive, origin) | {
+        "name": part["name"],
+        "place": part["path"] + " (deleted)" * part["isDeleted"],
+        "note": _shown(" ".join(notes)),
+        "parts": [part | {"marked": found.marked_lines}],
     }
 
 
-def _source(excerpt: Excerpt, evidence: Evidence | None) -> list[tuple[str, str | None]]:
+def _pool_row(pool: Pool, explain: Explain | None) -> dict[str, Any]:
     parts = [
-        (printable(it.text, keep="\n\t"), it.level) for it in fragments(excerpt.text, 1, evidence)
+        _part(unit, pool.pasts.get(unit), pool.excerpts.get(unit), pool.settings, explain)
+        | {"marked": unit.added_lines() if unit.addition else None}
+        for unit in pool.members
     ]
-    return [(printable(excerpt.indentation, keep="\t"), None), *parts]
+    claim = _claim(wording.pool_headline(pool), pool.evidence)
+    columns = _columns(pool.verdict, pool.evidence, pool.origin)
+    return (
+        columns
+        | ({"subject": ""} if pool.kind == PoolKind.RANGE else {})
+        | {
+            "name": f"{wording.counted(len(pool.members), 'function')} together",
+            "place": _shown(wording.pool_name(pool)) if pool.commit else parts[0]["path"],
+            "note": _shown(f"{claim} The test does not say which part is marked."),
+            "parts": parts,
+        }
+    )
 
 
-def _pool_row(pool: Pool) -> dict[str, Any]:
-    repository = pool.place.repository
+def _claim(headline: str, evidence: Evidence) -> str:
+    return f"{headline}. {wording.odds(evidence.p_value)}."
+
+
+def _columns(verdict: Verdict, evidence: Evidence, origin: Origin | None) -> dict[str, Any]:
     return {
-        "verdict": pool.verdict,
-        "name": f"{counted(len(pool.members), 'function')} together",
-        "path": pool_name(pool) if pool.commit else _path(pool.place, repository),
-        "p": pool.evidence.p_value,
-        "tokens": pool.evidence.tokens,
-        "watermark": pool.evidence.watermark,
-        "commit": pool.origin.commit if pool.origin else "",
-        "date": pool.origin.date[:10] if pool.origin else "",
-        "note": "some of this code carries the mark; the pooled test does not say which part",
-        "members": [
-            f"{_path(it.place, repository)}:{it.place.start_line} {printable(it.place.name)}"
-            for it in pool.members
-        ],
+        "verdict": verdict,
+        "p": evidence.p_value,
+        "tokens": evidence.tokens,
+        "commit": origin.commit if origin else "",
+        "subject": _shown(wording.about_commit(origin)) if origin else "",
+        "date": origin.date[:10] if origin else "",
+    }
+
+
+def _part(
+    unit: Unit,
+    past: Past | None,
+    excerpt: Excerpt | None,
+    settings: Settings | None,
+    explain: Explain | None,
+) -> dict[str, Any]:
+    """A function: its name and path today, and its source and lines when it was tested."""
+    then, now = unit.place, (past and past.tip) or unit.place
+    cell = f", cell {then.cell}" if then.cell else ""
+    path = wording.in_repository(then.path, then.repository)
+    caption = f"{then.name} at {path}{cell}, line {then.start_line}"
+    if past:
+        caption += f": {past_in_words(past, then, names_author=False)}"
+    source = None
+    if excerpt:
+        found = fragments(excerpt.text, 1, explain(settings, excerpt) if explain else None)
+        source = [
+            (_shown(excerpt.indentation), None),
+            *((_shown(it.text), it.level) for it in found),
+        ]
+    return {
+        "name": _shown(now.name),
+        "path": _shown(PurePath(then.repository or "", now.path).as_posix()),
+        "isDeleted": bool(past and not past.tip),
+        "date": past.origin.date[:10] if past and past.origin else "",
+        "caption": _shown(caption),
+        "line": then.start_line,
+        "source": source,
     }
 
 

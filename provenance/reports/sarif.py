@@ -11,19 +11,17 @@ from provenance import __version__
 from provenance.escaping import printable
 from provenance.findings import Report, Verdict
 from provenance.reports.alerts import Alert, Checkout, alerts
-from provenance.reports.wording import CLAIMS
+from provenance.reports.wording import CLAIMS, NEXT_STEP, WHAT_A_FLAG_MEANS
 
 _MOST_RELATED = 100
 _SUBJECTS = {
     "function": "A function",
     "commit": "The code of a commit, taken together,",
+    "branch": "The code of a merged branch, taken together,",
+    "range": "The code of a range of commits, taken together,",
     "file": "The code of a file, taken together,",
 }
-_HELP = (
-    "The p-value is how often unmarked code matches a key this well. A flag does not say who "
-    "used the assistant, or that the code is faulty. To accept it, put `# provenance: ignore "
-    "REASON` above the function, or run `provenance baseline`."
-)
+_P_VALUE = "The p-value is how often unmarked code matches a key this well."
 
 
 def sarif_log(report: Report, checkout: Checkout) -> dict[str, Any]:
@@ -57,7 +55,7 @@ def _rule(kind: str, verdict: Verdict) -> dict[str, Any]:
         "id": _rule_id(kind, verdict),
         "shortDescription": {"text": summary},
         "fullDescription": {"text": f"{summary}."},
-        "help": {"text": _HELP},
+        "help": {"text": f"{_P_VALUE} {WHAT_A_FLAG_MEANS} {NEXT_STEP}"},
         "defaultConfiguration": {"level": "note"},
     }
 
@@ -85,7 +83,7 @@ def _results(found: list[Alert]) -> Iterator[dict[str, Any]]:
                 "pValue": alert.evidence.p_value,
                 "tokens": alert.evidence.tokens,
                 "watermark": alert.evidence.watermark,
-                **({"commit": alert.commit} if alert.commit else {}),
+                **({"commit": alert.origin.commit} if alert.origin else {}),
             },
         }
 

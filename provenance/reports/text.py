@@ -7,8 +7,20 @@ from rich.text import Text
 
 from provenance.escaping import line_start
 from provenance.evidence import Evidence
-from provenance.findings import Finding, Ignored, Past, Pool, Report, Verdict
-from provenance.reports.wording import counted, in_repository, marked_part, pool_name
+from provenance.findings import Finding, Ignored, Past, Pool, PoolKind, Report, Verdict
+from provenance.reports.wording import (
+    NEXT_STEP,
+    WHAT_A_FLAG_MEANS,
+    about_commit,
+    counted,
+    in_repository,
+    marked_part,
+    percentages,
+    period_in_words,
+    pool_name,
+    share_in_words,
+    verdict_rule,
+)
 from provenance.source.names import OUT_OF_TIME
 from provenance.source.units import Place
 
@@ -20,26 +32,44 @@ _STYLES = {
 }
 _MEMBERS_NAMED = 6
 _LATE_NAMED = 5
+_GROUPS_NAMED = 12
 
 
 def report_lines(report: Report, show_all: bool) -> Iterator[Text]:
-    lines = [*_finding_lines(report, show_all), *notice_lines(report, show_all)]
+    lines = [*_listed(report, show_all), *notice_lines(report, show_all)]
     yield from [*lines, Text()] if lines else ()
     yield from map(Text, closing_lines(report))
+    yield from map(Text, share_lines(report))
+    if report.flag_count:
+        yield from map(Text, ("", verdict_rule(report), f"{WHAT_A_FLAG_MEANS} {NEXT_STEP}"))
+
+
+def share_lines(report: Report) -> Iterator[str]:
+    if sentence := share_in_words(report):
+        yield sentence
+    if not (report.shares and report.shares.overall.low):
+        return
+    years = {name: it for name, it in report.shares.by_period.items() if "-" not in name}
+    months = {name: it for name, it in report.shares.by_period.items() if "-" in name}
+    periods = list((months if len(months) <= _GROUPS_NAMED else years).items())[-_GROUPS_NAMED:]
+    folders = sorted(report.shares.by_folder.items(), key=lambda pair: -pair[1].lines)
+    # A folder that holds all the lines says nothing new.
+    folders = [it for it in folders if it[1].lines < report.shares.overall.lines]
+    for groups in (periods, sorted(folders[:_GROUPS_NAMED])):
+        for name, share in groups if groups[1:] else ():
+            lines = counted(share.lines, "line")
+            yield f"    {line_start(name)}, {lines}: {percentages(share, '')}"
 
 
 def report_text(report: Report, show_all: bool = False) -> str:
     return "\n".join(line.plain for line in report_lines(report, show_all))
 
 
-def _finding_lines(report: Report, show_all: bool) -> Iterator[Text]:
+def _listed(report: Report, show_all: bool) -> Iterator[Text]:
     for found in report.findings if show_all else report.flags:
-        yield finding_line(found)
-        notes = [past_in_words(found.past, found.place) if found.past else "", marked_part(found)]
-        if any(notes):
-            yield Text("    " + "; ".join(filter(None, notes)), style="dim")
+        yield from finding_lines(found)
     for pool in report.flagged_pools if show_all else report.telling_pools:
-        yield from _pool_lines(pool)
+        yield from pool_lines(pool)
 
 
 def notice_lines(report: Report, show_all: bool) -> Iterator[Text]:
@@ -70,13 +100,24 @@ def _ignored_state(ignored: Ignored) -> Text:
     return Text("stale ignore comment on" if ignored.is_stale else "ignored", "dim")
 
 
-def finding_line(found: Finding) -> Text:
+def finding_lines(found: Finding) -> Iterator[Text]:
     details = _figures(found.decisive, found.verdict)
     details = f"added lines: {details}" if found.unit.addition else details
-    return _place_line(found.place, Text(found.verdict, _STYLES[found.verdict]), details)
+    yield _place_line(found.place, Text(found.verdict, _STYLES[found.verdict]), details)
+    notes = [past_in_words(found.past, found.place) if found.past else "", marked_part(found)]
+    if any(notes):
+        yield Text("    " + "; ".join(filter(None, notes)), style="dim")
+    if found.past and found.past.origin and found.verdict.is_flag:
+        yield Text(f"    {line_start(about_commit(found.past.origin))}", "dim")
 
 
-def _pool_lines(pool: Pool) -> Iterator[Text]:
+def member_line(place: Place) -> Text:
+    return Text.assemble(
+        (f"{_where(place, place.repository)}:", "bold"), f" {line_start(place.name)}"
+    )
+
+
+def pool_lines(pool: Pool) -> Iterator[Text]:
     yield Text.assemble(
         (f"{_path(pool_name(pool), pool.place.repository)}:", "bold"),
         " ",
@@ -84,7 +125,11 @@ def _pool_lines(pool: Pool) -> Iterator[Text]:
         f", {counted(len(pool.members), 'function')} together",
         f" ({_figures(pool.evidence, pool.verdict)})",
     )
-    names = ", ".join(member.place.name for member in pool.members[:_MEMBERS_NAMED])
+    if pool.origin and pool.kind != PoolKind.RANGE:
+        yield Text(f"    {line_start(about_commit(pool.origin))}", "dim")
+    names = ", ".join(
+        f"{it.place.name} ({_where(it.place)})" for it in pool.members[:_MEMBERS_NAMED]
+    )
     more = f" and {count:,} more" if (count := len(pool.members[_MEMBERS_NAMED:])) else ""
     yield Text(f"    somewhere among {line_start(names)}{more}", "dim")
 
@@ -132,8 +177,7 @@ def closing_lines(report: Report) -> Iterator[str]:
     if blocks := len(report.findings) - functions:
         examined += f" and {counted(blocks, 'other block')}"
     if report.commits is not None:
-        examined += f" in {counted(report.commits, 'commit')}"
-        examined += f" since {report.since[:16].replace('T', ' ')}" if report.since else ""
+        examined += f" in {counted(report.commits, 'commit')} {period_in_words(report)}".rstrip()
     elif report.files is not None:
         examined += f" in {counted(report.files, 'file')}"
     yield (
@@ -145,7 +189,7 @@ def closing_lines(report: Report) -> Iterator[str]:
         pooled = Counter(pool.verdict for pool in report.telling_pools)
         sure, possible = pooled[Verdict.WATERMARKED], pooled[Verdict.POSSIBLE]
         yield (
-            f"Pooling {counted(len(report.pools), 'commit or file', 'commits and files')} adds "
+            f"Pooling {counted(len(report.pools), 'group')} of functions adds "
             f"{sure:,} watermarked and {possible:,} possible."
         )
     ignored = f" and ignored {counted(len(report.ignored), 'function')}" if report.ignored else ""

@@ -43,7 +43,7 @@ def screen(
     sums = _Sums(subjects, terms_of)
     for subject in subjects:
         searched = hypotheses(subject)
-        z_scores = [sums.z_score(subject, hypothesis) for hypothesis in searched]
+        z_scores, deviations = zip(*(sums.z_score(subject, it) for it in searched), strict=True)
         # Hypotheses overlap, so paying for each in full would dismiss far too much.
         scale = _STRICTNESS / math.sqrt(max(hypothesis.prior for hypothesis in searched))
         adjusted_p = min(
@@ -57,6 +57,7 @@ def screen(
             tokens,
             min_attainable_p(sum(map(sums.distinct_values, subject))),
             dismissed=adjusted_p > _level(usual_level, tokens, conditions),
+            strength=deviations[0],
         )
 
 
@@ -86,7 +87,8 @@ class _Sums:
         self._terms[used, 0], self._terms[used, 1] = weights * merits, weights**2
         self._totals, self._variances = np.roll(self._terms, 1, axis=0).cumsum(axis=0).T.tolist()
 
-    def z_score(self, subject: Sequence[Passage], hypothesis: Hypothesis) -> float:
+    def z_score(self, subject: Sequence[Passage], hypothesis: Hypothesis) -> tuple[float, float]:
+        """And the deviation that the sum was divided by."""
         runs = []
         chosen = zip(subject, hypothesis.variants, hypothesis.extents, strict=True)
         for passage, number, [extent, *_] in chosen:
@@ -102,4 +104,5 @@ class _Sums:
             rows = rows[self._terms[rows, 1] > 0]
             once = rows[np.unique(self._repeat_ids[rows], return_index=True)[1]]
             total, variance = self._terms[once].sum(axis=0).tolist()
-        return total / math.sqrt(variance + 1e-6)
+        deviation = math.sqrt(variance + 1e-6)
+        return total / deviation, deviation

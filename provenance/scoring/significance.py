@@ -15,6 +15,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,6 +44,7 @@ class _Tilt:
     parts: Ids
     odds: Floats
     """[parts, keys]"""
+    deviation: float
     slope: float
     log_normaliser: float
 
@@ -53,16 +55,23 @@ class _Tilt:
         return (sums / sums[:, -1:] + np.arange(len(sums))[:, None]).ravel()
 
 
+class Significance(NamedTuple):
+    p_value: float
+    support: list[float]
+    """For each hypothesis, the log of its prior times its likelihood ratio."""
+    deviation: float
+    """Of the likeliest hypothesis's score, over keys."""
+
+
 def significance(
     scores: Floats, labels: Ids, by_hypothesis: Floats, chances: Sequence[float], seed: int
-) -> tuple[float, list[float]]:
-    """The p-value, and for each hypothesis the log of its prior times its likelihood ratio.
+) -> Significance:
+    """`scores` is [rows, keys], with the real key first. Rows of one part have one label.
 
-    `scores` is [rows, keys], with the real key first. Rows of one part have one label.
     `by_hypothesis` is [hypotheses, rows] of weights, and `chances` are in proportion to the priors.
     """
     if not len(scores):
-        return 1.0, [0.0] * len(chances)
+        return Significance(1.0, [0.0] * len(chances), 0.0)
     _, part_of = np.unique(labels, return_inverse=True)
     tilts = [_tilt(scores, part_of, by_row) for by_row in by_hypothesis]
     priors = np.array(chances) / np.sum(chances)
@@ -70,9 +79,9 @@ def significance(
     offsets = np.log(priors) - [tilt.log_normaliser for tilt in tilts]
     terms = offsets[:, None] + weights @ scores
     by_key = _log_sum(terms)
-    observed = by_key[0]
+    observed, deviation = by_key[0], tilts[priors.argmax()].deviation
     if (rank := int(np.sum(by_key >= observed - _TIE))) > _ORDINARY_RANK:
-        return rank / len(by_key), terms[:, 0].tolist()
+        return Significance(rank / len(by_key), terms[:, 0].tolist(), deviation)
     chance = np.random.default_rng(seed)
     row_starts = np.arange(len(scores))[:, None] * scores.shape[1]
 
@@ -97,7 +106,7 @@ def significance(
     more = min(_CELLS_WORTH_DRAWING // len(scores), _MOST_SAMPLES)
     if p_value <= _WORTH_MORE and more > _FIRST_SAMPLES:
         p_value = tail(more)
-    return bounded(p_value), terms[:, 0].tolist()
+    return Significance(bounded(p_value), terms[:, 0].tolist(), deviation)
 
 
 def _log_sum(logs: np.ndarray) -> np.ndarray:
@@ -115,8 +124,9 @@ def _tilt(scores: Floats, part_of: Ids, weights: Floats) -> _Tilt:
     keys = scores.shape[1]
     sums_of_rows = sums.sum(axis=1)
     variance = float(np.vdot(sums, sums) - sums_of_rows @ sums_of_rows / keys) / keys
-    slope = _AIM / math.sqrt(max(variance, (_AIM / _STEEPEST) ** 2))
+    deviation = math.sqrt(max(variance, 0))
+    slope = _AIM / max(deviation, _AIM / _STEEPEST)
     peaks = sums.max(axis=1)
     odds = np.exp(slope * (sums - peaks[:, None]))
     logs = np.log(odds.sum(axis=1) / keys) + slope * peaks
-    return _Tilt(parts, odds, slope, float(logs.sum(dtype=np.float64)))
+    return _Tilt(parts, odds, deviation, slope, float(logs.sum(dtype=np.float64)))

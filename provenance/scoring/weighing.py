@@ -30,7 +30,9 @@ class Weighing(NamedTuple):
             by_position = self._weights(subject, rows, hypothesis)[rows.positions]
             by_row[rows.numbers[by_position > 0]] = by_position[by_position > 0]
         priors = [hypothesis.prior for hypothesis in searched]
-        p_value, support = significance(rows.scores, rows.labels, weights, priors, rows.seed)
+        p_value, support, deviation = significance(
+            rows.scores, rows.labels, weights, priors, rows.seed
+        )
         doubts = [_DOUBT_OF_RESPELLING * (it.spelling != Spelling.AS_IS) for it in searched]
         best = int(np.subtract(support, doubts).argmax())
 
@@ -48,6 +50,7 @@ class Weighing(NamedTuple):
             last_line=stop - 1,
             spelling=searched[best].spelling,
             by_token=self._by_token(subject[0], rows, searched[best]) if by_token else None,
+            strength=deviation,
         )
 
     def _weights(self, subject: Sequence[Passage], rows: Rows, hypothesis: Hypothesis) -> Floats:

@@ -1,5 +1,6 @@
 """What a run keeps of each function that it examines: everything but the text."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -51,6 +52,8 @@ class Unit(NamedTuple):
     blob: str = ""
     is_edit: bool = False
     loose_fingerprint: str = ""
+    lines: int = 0
+    """Those that are new and not blank."""
 
     @property
     def function(self) -> object:
@@ -75,6 +78,7 @@ def make_unit(path: str, span: Span, earlier: Sequence[str] = ()) -> Unit:
     addition = find_addition(whole, earlier) if earlier else None
     tested = addition.of(whole) if addition else whole
     digest = tested.digest
+    rows = zip(tested.counted or itertools.repeat("+"), tested.text.split("\n"), strict=False)
     return Unit(
         Place.of(path, span),
         addition,
@@ -86,4 +90,5 @@ def make_unit(path: str, span: Span, earlier: Sequence[str] = ()) -> Unit:
         len(tested.text),
         is_edit=bool(earlier),
         loose_fingerprint=span.loose_fingerprint,
+        lines=sum(flag == "+" and bool(line.strip()) for flag, line in rows),
     )

@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 
-import { describeHook, FindingsView } from "./findingsView";
+import { describeHook, FindingsView, openFinding } from "./findingsView";
 import { HeatMaps } from "./heatMap";
 import { pythonEnvironments } from "./locate";
 import type { FileFindings, HeatMap, HookResult, Status, WorkspaceResult } from "./protocol";
@@ -19,17 +19,20 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   const findings = new FindingsView();
   context.subscriptions.push(log, hookOutput, status, heatMaps, findings);
   hookOutput.replace("The hook has not run in this workspace.\n");
-  let watermarks: string[] = [];
+  let latest: Status | undefined;
+  const showView = () =>
+    vscode.commands.executeCommand("setContext", "provenance.hasProfile", true);
 
-  function onStatus(latest: Status): void {
-    watermarks = latest.watermarks;
-    status.show(latest.state, latest.detail);
-    if (latest.state !== "no-profile") {
-      void vscode.commands.executeCommand("setContext", "provenance.hasProfile", true);
+  function onStatus(next: Status): void {
+    latest = next;
+    status.show(next.state, next.detail, next.config);
+    if (next.state !== "no-profile") {
+      void showView();
     }
   }
 
   async function onHookResult(result: HookResult): Promise<void> {
+    void showView();
     findings.showHook(result);
     hookOutput.replace(`${new Date(result.time).toLocaleString()}\n\n${result.text}\n`);
     if (result.isNew && (result.flagged || !result.complete)) {
@@ -42,11 +45,14 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
 
   const running = new Server(log, status, (client) => {
     heatMaps.clear();
+    findings.clear();
     client.onNotification("provenance/status", onStatus);
-    client.onNotification("provenance/problem", ({ state, detail }: Status) => {
-      void status.announce(state, `Provenance: ${detail}`);
+    client.onNotification("provenance/problem", ({ state, detail, config }: Status) => {
+      void status.announce(state, `Provenance: ${detail}`, config);
     });
-    client.onNotification("provenance/findings", (file: FileFindings) => findings.showFile(file));
+    client.onNotification("provenance/findings", (file: FileFindings) => findings.showBuffer(file));
+    client.onNotification("provenance/closed", ({ uri }) => findings.closeBuffer(uri));
+    client.onNotification("provenance/workspace", (result) => findings.showWorkspace(result));
     client.onNotification("provenance/heatMap", (map: HeatMap) => heatMaps.update(map));
     client.onNotification("provenance/hookResult", (result) => void onHookResult(result));
   });
@@ -58,8 +64,9 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     showHookResult: () => hookOutput.show(),
     downloadModel: () => running.execute("provenance.fetchModel"),
     installServer: async () => (await installServer()) && running.restart(),
-    setKey: () => setKey(running.program ?? "provenance-lsp", watermarks),
+    setKey: () => setKey(running.program ?? "provenance-lsp", latest),
     checkWorkspace: async () => {
+      await showView();
       findings.showWorkspace(await running.execute<WorkspaceResult>("provenance.findInWorkspace"));
       await vscode.commands.executeCommand("provenance.findings.focus");
     },
@@ -76,6 +83,7 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   }
 
   context.subscriptions.push(
+    vscode.commands.registerCommand("provenance.openFinding", openFinding),
     vscode.workspace.onDidChangeConfiguration((change) => {
       if (change.affectsConfiguration("provenance.serverPath")) {
         void running.restart();

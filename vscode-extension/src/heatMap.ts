@@ -2,19 +2,28 @@ import * as vscode from "vscode";
 
 import type { HeatMap, Level } from "./protocol";
 
-// Translucent, to suit light and dark themes. Blue and orange suit colour-blind readers.
-const COLOURS: Record<Level, string> = {
-  "strongly for": "#2f81f773",
-  for: "#2f81f72e",
-  against: "#e8830c2e",
-  "strongly against": "#e8830c73",
+// Blue and orange suit colour-blind readers. Each has a colour, and an opacity on a light theme.
+const COLOURS: Record<Level, [string, string]> = {
+  "strongly for": ["#2f81f7", "73"],
+  for: ["#2f81f7", "2e"],
+  against: ["#e8830c", "2e"],
+  "strongly against": ["#e8830c", "73"],
 };
+
+/** On a dark theme a tint would dim comments, so tokens are underlined. */
+function decoration(level: string, [colour, opacity]: [string, string]) {
+  const borderWidth = `0 0 ${level.startsWith("strongly") ? 3 : 1}px`;
+  return vscode.window.createTextEditorDecorationType({
+    light: { backgroundColor: colour + opacity },
+    dark: { borderColor: colour, borderStyle: "solid", borderWidth },
+  });
+}
 
 export class HeatMaps implements vscode.Disposable {
   private readonly maps = new Map<string, HeatMap>();
-  private readonly styles = Object.entries(COLOURS).map(([level, backgroundColor]) => ({
+  private readonly styles = Object.entries(COLOURS).map(([level, colours]) => ({
     level,
-    type: vscode.window.createTextEditorDecorationType({ backgroundColor }),
+    type: decoration(level, colours),
   }));
   private readonly listener = vscode.window.onDidChangeVisibleTextEditors(() => this.paint());
 

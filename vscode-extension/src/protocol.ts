@@ -6,6 +6,7 @@ export interface Status {
   state: "no-profile" | "loading" | "ready" | "no-key" | "no-model" | "error";
   detail: string;
   watermarks: string[];
+  config: string;
 }
 
 export type Level = "strongly for" | "for" | "against" | "strongly against";
@@ -26,6 +27,7 @@ export interface HookResult {
 
 export interface Finding {
   line: number;
+  cell?: number;
   message: string;
   verdict: string;
 }
@@ -37,5 +39,5 @@ export interface FileFindings {
 
 export interface WorkspaceResult {
   files: FileFindings[];
-  summary: string;
+  coverage: string;
 }

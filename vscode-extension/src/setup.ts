@@ -1,10 +1,13 @@
 // The steps that a new user may be missing: the server and the key.
 
 import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
+import path from "node:path";
 import { promisify } from "node:util";
 import * as vscode from "vscode";
 
 import { selectedPython } from "./locate";
+import type { Status } from "./protocol";
 
 /** Resolves to whether the server was installed. */
 export async function installServer(): Promise<boolean> {
@@ -35,7 +38,11 @@ export async function installServer(): Promise<boolean> {
   });
 }
 
-export async function setKey(server: string, watermarks: string[]): Promise<void> {
+export async function setKey(server: string, status?: Status): Promise<void> {
+  const watermarks = status?.watermarks ?? [];
+  if (!watermarks.length && status?.state === "error") {
+    throw new Error(`mend this first: ${status.detail}`);
+  }
   if (!watermarks.length) {
     throw new Error("open a Python file in a project that has a watermark profile first.");
   }
@@ -55,9 +62,18 @@ export async function setKey(server: string, watermarks: string[]): Promise<void
     return;
   }
   // On standard input, since arguments are public and protocol messages can be traced to the log.
-  const storing = promisify(execFile)(server, ["--set-key", name]);
+  const storing = promisify(execFile)(server, ["--set-key", name], { cwd: currentFolder() });
   storing.child.stdin?.end(key);
   await storing.catch((failure: { stderr?: string; message: string }) => {
     throw new Error(failure.stderr?.replace("provenance: error: ", "") || failure.message);
   });
+  vscode.window.setStatusBarMessage(`Provenance: the key of '${name}' is stored`, 5000);
+}
+
+/** Where the server finds the profile that a key is checked against. */
+function currentFolder(): string | undefined {
+  const uri = vscode.window.activeTextEditor?.document.uri;
+  return uri?.scheme === "file" && existsSync(uri.fsPath)
+    ? path.dirname(uri.fsPath)
+    : vscode.workspace.workspaceFolders?.[0]?.uri.fsPath;
 }

@@ -22,23 +22,30 @@ function withoutLinks(text: string): string {
   return text.replaceAll("](", "] (");
 }
 
+function remedy(state: State, faultyConfig?: string): vscode.Command {
+  return faultyConfig
+    ? { command: "vscode.open", title: "Open Config", arguments: [vscode.Uri.file(faultyConfig)] }
+    : LOOKS[state][2];
+}
+
 export class StatusItem implements vscode.Disposable {
   private readonly item = vscode.languages.createLanguageStatusItem("provenance", {
     language: "python",
   });
 
-  show(state: State, detail: string): void {
-    const [text, severity, command] = LOOKS[state];
+  show(state: State, detail: string, config?: string): void {
+    const [text, severity] = LOOKS[state];
+    const command = remedy(state, config);
     const busy = state === "loading";
     Object.assign(this.item, { name: "Provenance", text: `Provenance: ${text}`, severity });
     Object.assign(this.item, { detail: withoutLinks(detail), command, busy });
   }
 
   /** Tell of a problem, and offer what mends it. */
-  async announce(state: State, message: string): Promise<void> {
-    const { title, command } = LOOKS[state][2];
+  async announce(state: State, message: string, config?: string): Promise<void> {
+    const { title, command, arguments: given = [] } = remedy(state, config);
     if (await vscode.window.showWarningMessage(withoutLinks(message), title)) {
-      await vscode.commands.executeCommand(command);
+      await vscode.commands.executeCommand(command, ...given);
     }
   }
 

@@ -1,0 +1,137 @@
+"""How much of some code is marked, from all of its z-scores. docs/method.md gives the model.
+
+Each unit is marked or not. What a mark adds to a z-score is known only roughly beforehand, so that
+and the key's own luck are fitted to the whole run, and a share is averaged over the fits.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from provenance.findings import Share
+
+Doubles = NDArray[np.float64]
+
+SURELY_KEPT = 2.3
+"""The screen dismisses few units whose z-score is higher than this."""
+_KEPT_SHARE = 0.9
+_FAINTEST = 0.3
+_GAINS = np.geomspace(0.04, 2.5, 24)
+_USUAL_GAINS = {True: (0.6, 0.45), False: (0.4, 0.9)}
+"""With a scorer and without: the median, and the deviation of the log."""
+_SPREADS = (0.2, 0.45)
+_LUCKS, _LUCK_DEVIATION = np.linspace(-0.36, 0.36, 7), 0.12
+_SLOPES, _SLOPE_PRIOR = (-1.0, 0.0, 1.0, 2.2), (0.1, 0.45, 0.3, 0.15)
+_OUTLIERS, _OUTLIER_DEVIATION = 0.005, 2.0
+_RATES = np.sin(np.linspace(0, np.pi / 2, 27)) ** 2
+_RATE_PRIOR = np.array([0.2, *[0.76 / 25] * 25, 0.04])
+_FITTED_UNITS, _FITS, _DRAWS, _AT_ONCE = 1000, 32, 2000, 512
+
+
+class Observation(NamedTuple):
+    lines: int
+    marked_lines: int
+    """If it is marked at all."""
+    tokens: int
+    strength: float
+    z_score: float
+    is_screened: bool
+    """Only a high z-score was sure to be worked out."""
+
+
+class _Fit(NamedTuple):
+    """Each is [fits, 1]."""
+
+    gain: Doubles
+    spread: Doubles
+    luck: Doubles
+    slope: Doubles
+    """Of the log odds of a mark, against the log of the length."""
+
+
+class ShareModel:
+    def __init__(self, observations: Sequence[Observation], has_scorer: bool) -> None:
+        """They must be in an order that the key had no part in."""
+        self._table = np.array(observations, dtype=np.float64).reshape(-1, 6)
+        lines, _, tokens, strengths, _, _ = self._table.T
+        sizes = np.log1p(tokens)
+        self._sizes = (sizes - sizes @ lines / max(lines.sum(), 1)).clip(-2, 2)
+        self._is_telling = strengths > _FAINTEST
+
+        grid = np.array(list(itertools.product(_GAINS, _SPREADS, _LUCKS, _SLOPES)))
+        median, deviation = _USUAL_GAINS[has_scorer]
+        logs = (
+            -((np.log(grid[:, 0] / median) / deviation) ** 2 + (grid[:, 2] / _LUCK_DEVIATION) ** 2)
+            / 2
+        )
+        logs += np.log(np.resize(_SLOPE_PRIOR, len(grid)))
+        grid, logs = grid[logs > logs.max() - 9], logs[logs > logs.max() - 9]
+        rows = np.flatnonzero(self._is_telling)[:_FITTED_UNITS]
+        parts = np.array_split(grid, len(grid) // _FITS)
+        by_rate = np.concatenate([self._sums(_Fit(*it.T[..., None]), rows, 1)[0] for it in parts])
+        logs += np.logaddexp.reduce(by_rate + np.log(_RATE_PRIOR), axis=1)
+        totals = np.exp(logs - logs.max()).cumsum()
+        chosen = totals.searchsorted((np.arange(_FITS) + 0.5) / _FITS * totals[-1])
+        self._fits = _Fit(*grid[chosen].T[..., None])
+
+    def share(self, chosen: Sequence[int]) -> Share:
+        """Of these observations."""
+        rows = np.array(chosen, dtype=np.int64)
+        lines = int(self._table[rows, 0].sum())
+        if not (lines and self._is_telling[rows].any()):
+            return Share(lines, None, 0.0, 1.0)
+        logs, means, variances = self._sums(self._fits, rows, 3)
+        chances = np.exp(logs - logs.max(axis=1, keepdims=True)) * _RATE_PRIOR
+        totals = (chances / chances.sum(axis=1, keepdims=True)).cumsum()
+        cells = totals.searchsorted((np.arange(_DRAWS) + 0.5) / _DRAWS * totals[-1])
+        noise = np.random.default_rng(0).standard_normal(_DRAWS)
+        draws = means.take(cells) + noise * np.sqrt(variances.take(cells))
+        low, middle, high = np.quantile((draws / lines).clip(0, 1), [0.05, 0.5, 0.95]).tolist()
+        return Share(
+            lines, round(middle, 3), math.floor(200 * low) / 200, math.ceil(200 * high) / 200
+        )
+
+    def _sums(self, fits: _Fit, rows: NDArray[np.int64], count: int) -> Doubles:
+        """[count, fits, rates]: the log likelihood, and the mean and variance of marked lines."""
+        sums = np.zeros((count, len(fits.gain), len(_RATES)))
+        rates = _RATES.astype(np.float32)[:, None]
+        for some in np.array_split(rows, len(rows) // _AT_ONCE + 1):
+            tilts = np.exp(fits.slope * self._sizes[some]).astype(np.float32)[:, None]
+            marked = rates * (tilts * self._ratios(fits, some)[:, None])
+            sums[0] += np.log((marked + (1 - rates)) / (rates * tilts + (1 - rates))).sum(axis=2)
+            if count > 1:
+                chances, lines = marked / (marked + (1 - rates)), self._table[some, 1]
+                sums[1:] += chances @ lines, (chances * (1 - chances)) @ lines**2
+        return sums
+
+    def _ratios(self, fits: _Fit, rows: NDArray[np.int64]) -> NDArray[np.float32]:
+        """[fits, rows]: how much likelier each observation is if its unit is marked."""
+        _, _, _, strengths, z_scores, is_screened = self._table[rows].T
+        lifts, above = fits.gain * strengths, z_scores.clip(max=12) - fits.luck
+        deviations = np.hypot(1, fits.spread * lifts)
+        ordinary = (1 - _OUTLIERS) * _density(above, 1) + _OUTLIERS * _density(
+            above, _OUTLIER_DEVIATION
+        )
+        # A mark can be far stronger or fainter than usual, as in a long edit of one line.
+        marked = 0.97 * _density(above - lifts, deviations) + 0.03 * _density(
+            above - lifts, 1 + lifts
+        )
+        bar = SURELY_KEPT - fits.luck
+        missed = (1 - _KEPT_SHARE * _tail((bar - lifts) / deviations)) / (
+            1 - _KEPT_SHARE * _tail(bar)
+        )
+        ratios = np.where((is_screened > 0) & (z_scores < SURELY_KEPT), missed, marked / ordinary)
+        return np.where(self._is_telling[rows], ratios, 1).clip(1e-12, 1e12).astype(np.float32)
+
+
+def _density(values: Doubles, deviations: Doubles | float) -> Doubles:
+    return np.exp(-((values / deviations) ** 2) / 2) / deviations
+
+
+def _tail(z_scores: Doubles) -> Doubles:
+    """The normal's, to within 0.0003."""
+    return (1 - np.tanh(0.7979 * z_scores + 0.0357 * z_scores**3)) / 2
