@@ -1,14 +1,13 @@
-"""The page, in a real Chromium and a real Firefox.
+"""The page, in Chromium and in Firefox."""
 
-Set PROVENANCE_PICTURES to a folder to keep a picture of each screen.
-"""
-
-import os
-import shutil
+import base64
+import io
 from pathlib import Path
 
+import pypdf
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from browser import Page, start
+from selenium.webdriver import Keys
 from support import MARKED, OTHER_MARKED, UNMARKED, comments, faint_functions, function, write
 
 from provenance.evidence import Evidence
@@ -19,27 +18,23 @@ from provenance.source.units import make_unit
 
 pytestmark = pytest.mark.slow
 TRAP = "</script><!--<img src=x onerror=document.title=1>$data"
+NAMES = "tbody button"
 
 
 @pytest.fixture(scope="module", params=["chromium", "firefox"])
-def browser(request):
-    with sync_playwright() as playwright:
-        if request.param == "chromium":
-            yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        else:
-            program = shutil.which("firefox-esr") or shutil.which("firefox")
-            yield playwright.firefox.launch(channel="moz-firefox", executable_path=program)
+def driver(request):
+    with start(request.param) as started:
+        yield started
 
 
 @pytest.fixture
-def page(browser):
-    problems, opened = [], browser.new_page()
-    opened.on("pageerror", lambda error: problems.append(error))
-    opened.on("console", lambda message: problems.append(message.text))
-    opened.on("request", lambda it: "report.html" in it.url or problems.append(it.url))
-    yield opened
-    opened.close()
-    assert problems == []
+def page(driver):
+    errors = []
+    handler = driver.script.add_javascript_error_handler(errors.append)
+    yield Page(driver)
+    driver.script.remove_javascript_error_handler(handler)
+    assert errors == []
+    assert driver.execute_script("return performance.getEntriesByType('resource')") == []
 
 
 @pytest.fixture
@@ -57,136 +52,123 @@ def history(page, repo, cli):
         {"dev_setup.py": None, "setup.py": None, "shop/setup.py": MARKED.replace("apply_", "new_")}
     )
     cli("scan", "--format=html", "--output=report.html", "--all")
-    show(page)
+    page.open()
 
 
-def show(page):
-    page.goto(Path("report.html").absolute().as_uri())
-
-
-def names(page):
-    return page.locator("tbody button")
-
-
-def entry(page, name):
-    return page.locator(f".entry[data-name='{name}']")
-
-
-def keep_picture(page, name):
-    if folder := os.environ.get("PROVENANCE_PICTURES"):
-        kind = page.context.browser.browser_type.name
-        page.screenshot(path=Path(folder, f"{name}-{kind}.png"), full_page=True)
+def choose(page, name):
+    page.one(f".entry[data-name='{name}']").click()
 
 
 def tab_to(page, text):
     for _ in range(60):
-        page.keyboard.press("Tab")
-        if page.evaluate("document.activeElement.textContent").startswith(text):
+        page.type(Keys.TAB)
+        if page.run("return document.activeElement.textContent").startswith(text):
             return
     pytest.fail(f"the keyboard does not reach {text}")
 
 
 def test_the_first_screen_says_what_was_scanned_and_what_it_means(page, history, repo):
     assert "Tester" not in Path("report.html").read_text()
-    tip = repo.git("rev-parse", "HEAD")[:10]
-    for text in (f"HEAD, up to commit {tip}", "12 commits (dated 2024-01-05", "does not say who"):
-        expect(page.get_by_text(text).first).to_be_in_viewport()
-    expect(page.locator("#shareInWords")).to_contain_text("lines added")
-    expect(page.locator("#chart .link")).to_have_text(["2024-01", "2024-03", "2024-04"])
+    told = {
+        "#scanned": f"HEAD, up to commit {repo.git('rev-parse', 'HEAD')[:10]}",
+        "#when": "12 commits (dated 2024-01-05",
+        "#shareInWords": "lines added is about",
+        "#meaning": "does not say who",
+    }
+    for selector, text in told.items():
+        assert (text in page.one(selector).text, page.is_in_view(selector)) == (True, True)
+    assert page.texts("#chart .link") == ["2024-01", "2024-03", "2024-04"]
 
 
 def test_a_reviewer_gets_through_it_by_keyboard(page, history):
     tab_to(page, "tools/")
-    page.keyboard.press("Enter")
-    expect(names(page)).to_have_text(["long"])
+    page.type(Keys.ENTER)
+    assert page.texts(NAMES) == ["long"]
     tab_to(page, "long")
-    page.keyboard.press("Enter")
-    expect(page.locator("pre > span")).to_have_count(42)
-    assert 8 <= page.locator("pre > .marked").count() <= 14
-    expect(page.locator("pre [data-level]")).to_have_count(0)
+    page.type(Keys.ENTER)
+    assert (len(page.all("pre > span")), page.all("pre [data-level]")) == (42, [])
+    assert 8 <= len(page.all("pre > .marked")) <= 14
 
 
 def test_a_request_is_one_finding_whose_code_can_be_read(page, history):
-    page.get_by_label("Verdict").select_option("watermarked")
-    page.get_by_label("Filter", exact=True).fill("faint_0_5 ")
-    expect(names(page)).to_have_text(["8 functions together"])
-    expect(page.locator("tbody")).to_contain_text('"Add carts", request #42')
-    names(page).click()
-    expect(page.locator("pre")).to_have_count(8)
-    expect(page.locator("pre").nth(5)).to_contain_text("def faint_0_5(items):")
+    page.one("#verdict").send_keys("watermarked")
+    page.one("#filter").send_keys("faint_0_5 ")
+    assert page.texts(NAMES) == ["8 functions together"]
+    assert '"Add carts", request #42' in page.one("tbody").text
+    page.one(NAMES).click()
+    sources = [text.partition("(")[0] for text in page.texts("pre")]
+    assert sources == [f"def faint_0_{number}" for number in range(8)]
 
 
 def test_the_chart_and_the_map_narrow_the_list(page, history):
-    page.get_by_label("Verdict").select_option("not-detected")
-    entry(page, "2024-03").click()
-    expect(names(page)).to_have_text(["new_discount", "long"])
-    page.get_by_role("button", name="Inside shop/", exact=True).click()
-    entry(page, "shop/setup.py").click()
-    expect(names(page)).to_have_text(["new_discount"])
-    expect(names(page)).to_be_in_viewport()
-    names(page).click()
-    expect(page.locator(".detail")).to_contain_text("apply_discount at setup.py, line 1")
-    page.get_by_role("button", name="Stop filtering by 2024-03").click()
-    entry(page, "(deleted)").click()
-    expect(page.locator("tbody [data-label=Place]")).to_have_text(["dev_setup.py (deleted)"])
+    page.one("#verdict").send_keys("not-detected")
+    choose(page, "2024-03")
+    assert sorted(page.texts(NAMES)) == ["long", "new_discount"]
+    page.press("Inside shop/")
+    choose(page, "shop/setup.py")
+    assert (page.texts(NAMES), page.is_in_view(NAMES)) == (["new_discount"], True)
+    page.one(NAMES).click()
+    assert "apply_discount at setup.py, line 1" in page.one(".detail").text
+    page.press("Stop filtering by 2024-03")
+    choose(page, "(deleted)")
+    assert page.texts("[data-label=Place]") == ["dev_setup.py (deleted)"]
 
 
 def test_the_view_survives_sorting_a_reload_and_back(page, history):
-    everything = names(page).all_text_contents()
-    entry(page, "2024-01").click()
-    page.get_by_role("button", name="add_tax").click()
-    page.get_by_role("button", name="Function", exact=True).click()
-    page.get_by_label("Filter", exact=True).press_sequentially("tax")
+    everything = page.texts(NAMES)
+    choose(page, "2024-01")
+    page.press("add_tax")
+    page.press("Function")
+    page.one("#filter").send_keys("tax")
     for _ in range(2):
-        expect(names(page)).to_have_text(["add_tax"])
-        expect(page.locator(".detail")).to_contain_text("No mark was found.")
-        expect(page.get_by_label("Filter", exact=True)).to_have_value("tax")
-        page.reload()
-    page.evaluate("history.back()")
-    expect(names(page)).to_have_text(["add_tax", "restock_report"])
-    expect(page.get_by_label("Filter", exact=True)).to_have_value("")
-    page.evaluate("history.go(-2)")
-    expect(names(page)).to_have_text(everything)
+        assert (page.texts(NAMES), page.each("#filter", "it.value")) == (["add_tax"], ["tax"])
+        assert page.one(".detail").text.startswith("No mark was found.")
+        page.driver.refresh()
+    page.driver.back()
+    page.wait_for(NAMES, ["add_tax", "restock_report"])
+    assert page.each("#filter", "it.value") == [""]
+    page.run("history.go(-2)")
+    page.wait_for(NAMES, everything)
 
 
 @pytest.mark.parametrize("width", [390, 1100])
 def test_it_is_readable_on_a_phone_and_a_desk(page, history, width):
-    page.set_viewport_size({"width": width, "height": 800})
-    page.get_by_role("button", name="new_discount").click()
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert max(names(page).evaluate_all("all => all.map(it => it.offsetHeight)")) < 30
-    sizes = page.locator("main *").evaluate_all(
-        "all => all.map(it => getComputedStyle(it).fontSize)"
-    )
-    assert min(float(size.removesuffix("px")) for size in sizes) >= 12
-    keep_picture(page, f"report-{width}")
-    if page.context.browser.browser_type.name == "chromium":
-        light = page.evaluate("getComputedStyle(document.body).backgroundColor")
-        page.emulate_media(color_scheme="dark")
-        assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
-        keep_picture(page, f"report-{width}-dark")
+    page.resize(width)
+    page.press("new_discount")
+    assert page.run("return document.documentElement.scrollWidth") <= width
+    assert max(page.each(NAMES, "it.offsetHeight")) < 30
+    assert min(page.each("main *", "parseFloat(getComputedStyle(it).fontSize)")) >= 12
+    page.keep_picture(f"report-{width}", width)
+    if page.driver.name == "chrome":
+        colours = set()
+        for scheme in ("dark", "light"):
+            features = {"features": [{"name": "prefers-color-scheme", "value": scheme}]}
+            page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", features)
+            colours.update(page.each("body", "getComputedStyle(it).backgroundColor"))
+            page.keep_picture(f"report-{width}-{scheme}", width)
+        assert len(colours) == 2
 
 
 def test_an_empty_report_has_no_empty_parts_and_a_failure_is_in_view(page, repo, cli):
     repo.commit({"a.py": ""})
     write("list.txt", ".\nmissing")
     cli("scan", "--repos=list.txt", "--format=html", "--output=report.html")
-    show(page)
-    expect(page.get_by_role("alert")).to_contain_text("missing")
-    expect(page.get_by_text("Nothing was flagged.")).to_be_visible()
-    expect(page.locator("#chart:visible, #map:visible, table:visible")).to_have_count(0)
+    page.open()
+    assert ("missing" in page.one("#gaps").text, page.is_in_view("#gaps")) == (True, True)
+    assert page.texts("#chart, #map, table, #nothing") == ["Nothing was flagged."]
 
 
 def test_source_and_names_stay_text_and_tokens_are_coloured_on_request(page, profile, cli):
-    write("<b onclick=x>.py", OTHER_MARKED.replace("return items", f"return '{TRAP} 👩\u200d💻'"))
+    text = f"{TRAP} 👩\u200d💻"
+    write("<b onclick=x>.py", OTHER_MARKED.replace("return items", f"return '{text}'"))
     cli("check", "--format=html", "--output=report.html", "--token-colours")
-    show(page)
-    page.get_by_role("button", name="restock_report").click()
-    expect(page.locator("pre")).to_contain_text(f"{TRAP} 👩\u200d💻")
-    expect(page.locator("th")).to_have_text(["Verdict", "Function", "Place", "p-value", "Tokens"])
-    expect(page.locator("tbody")).to_contain_text("<b onclick=x>.py")
-    assert (page.title(), page.locator("img").count()) == ("Provenance report", 0)
-    assert page.locator("[data-level]").count() > 40
+    page.open()
+    page.press("restock_report")
+    assert text in page.texts("pre")[0]
+    assert page.texts("th") == ["Verdict", "Function", "Place", "p-value", "Tokens"]
+    assert page.texts("[data-label=Place]") == ["<b onclick=x>.py"]
+    assert (page.driver.title, page.all("img")) == ("Provenance report", [])
+    assert len(page.all("pre [data-level]")) > 40
 
 
 def show_many(page, count, source):
@@ -204,29 +186,24 @@ def show_many(page, count, source):
         for n in range(count)
     ]
     write("report.html", report_page(Report(findings, 0.001), show_all=False))
-    show(page)
+    page.open()
 
 
 def test_ten_thousand_findings_sort_filter_and_page(page):
     show_many(page, 10_000, MARKED)
-    page.get_by_role("button", name="Next").click()
-    page.reload()
-    expect(page.locator("#count")).to_have_text("101 to 200 of 10,000")
+    page.press("Next")
+    page.driver.refresh()
+    assert page.texts("#count") == ["101 to 200 of 10,000"]
     for _ in range(2):
-        page.get_by_role("button", name="Tokens").click()
-    expect(page.locator("tbody tr").first).to_contain_text("name9999")
-    page.get_by_label("Filter").fill("NAME123")
-    expect(page.locator("#count")).to_have_text("1 to 11 of 11")
+        page.press("Tokens")
+    assert page.texts(NAMES)[0] == "name9999"
+    page.one("#filter").send_keys("NAME123")
+    assert page.texts("#count") == ["1 to 11 of 11"]
 
 
 def test_print_has_every_row_and_every_line(page):
-    show_many(page, 120, function("long", comments(50, 0) + f"    # {'wide ' * 60}\n"))
-    page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    # Not every browser can be told to pretend that it is printing.
-    page.evaluate("""for (const rule of document.styleSheets[0].cssRules)
-        if (rule.media?.mediaText.startsWith("print")) rule.media.mediaText = "all";""")
-    expect(page.locator("pre")).to_have_count(120)
-    is_cut = "it => it.scrollHeight > it.clientHeight + 1 || it.scrollWidth > it.clientWidth + 1"
-    assert not page.locator("pre").last.evaluate(is_cut)
-    page.evaluate("dispatchEvent(new Event('afterprint'))")
-    expect(page.locator("tbody tr")).to_have_count(100)
+    show_many(page, 105, function("long", "    pass\n" * 30 + f"    # {'wide ' * 60}ending\n"))
+    printed = pypdf.PdfReader(io.BytesIO(base64.b64decode(page.driver.print_page())))
+    text = "".join(sheet.extract_text() for sheet in printed.pages)
+    assert (text.count("return"), text.count("ending"), "name104" in text) == (105, 105, True)
+    page.wait_for("#count", ["1 to 100 of 105"])

@@ -26,7 +26,8 @@ _USUAL_GAINS = {True: (0.6, 0.45), False: (0.4, 0.9)}
 _SPREADS = (0.2, 0.45)
 _LUCKS, _LUCK_DEVIATION = np.linspace(-0.36, 0.36, 7), 0.12
 _SLOPES, _SLOPE_PRIOR = (-1.0, 0.0, 1.0, 2.2), (0.1, 0.45, 0.3, 0.15)
-_OUTLIERS, _OUTLIER_DEVIATION = 0.005, 2.0
+_ODD_MARKS, _ODD_IDIOMS = 0.03, 0.005
+"""Of marked and of unmarked units, those that score far from what is expected."""
 _RATES = np.sin(np.linspace(0, np.pi / 2, 27)) ** 2
 _RATE_PRIOR = np.array([0.2, *[0.76 / 25] * 25, 0.04])
 _FITTED_UNITS, _FITS, _DRAWS, _AT_ONCE = 1000, 32, 2000, 512
@@ -64,11 +65,8 @@ class ShareModel:
 
         grid = np.array(list(itertools.product(_GAINS, _SPREADS, _LUCKS, _SLOPES)))
         median, deviation = _USUAL_GAINS[has_scorer]
-        logs = (
-            -((np.log(grid[:, 0] / median) / deviation) ** 2 + (grid[:, 2] / _LUCK_DEVIATION) ** 2)
-            / 2
-        )
-        logs += np.log(np.resize(_SLOPE_PRIOR, len(grid)))
+        distances = np.hypot(np.log(grid[:, 0] / median) / deviation, grid[:, 2] / _LUCK_DEVIATION)
+        logs = np.log(np.resize(_SLOPE_PRIOR, len(grid))) - distances**2 / 2
         grid, logs = grid[logs > logs.max() - 9], logs[logs > logs.max() - 9]
         rows = np.flatnonzero(self._is_telling)[:_FITTED_UNITS]
         parts = np.array_split(grid, len(grid) // _FITS)
@@ -101,35 +99,37 @@ class ShareModel:
         rates = _RATES.astype(np.float32)[:, None]
         for some in np.array_split(rows, len(rows) // _AT_ONCE + 1):
             tilts = np.exp(fits.slope * self._sizes[some]).astype(np.float32)[:, None]
-            marked = rates * (tilts * self._ratios(fits, some)[:, None])
+            if_marked, if_not = self._likelihoods(fits, some)
+            ratios = (if_marked / if_not).clip(1e-12, 1e12).astype(np.float32)
+            marked = rates * (tilts * ratios[:, None])
             sums[0] += np.log((marked + (1 - rates)) / (rates * tilts + (1 - rates))).sum(axis=2)
+            sums[0] += np.log(if_not).sum(axis=1, keepdims=True)
             if count > 1:
                 chances, lines = marked / (marked + (1 - rates)), self._table[some, 1]
                 sums[1:] += chances @ lines, (chances * (1 - chances)) @ lines**2
         return sums
 
-    def _ratios(self, fits: _Fit, rows: NDArray[np.int64]) -> NDArray[np.float32]:
-        """[fits, rows]: how much likelier each observation is if its unit is marked."""
+    def _likelihoods(self, fits: _Fit, rows: NDArray[np.int64]) -> Doubles:
+        """[2, fits, rows]: of each observation if its unit is marked, and if it is not."""
         _, _, _, strengths, z_scores, is_screened = self._table[rows].T
         lifts, above = fits.gain * strengths, z_scores.clip(max=12) - fits.luck
-        deviations = np.hypot(1, fits.spread * lifts)
-        ordinary = (1 - _OUTLIERS) * _density(above, 1) + _OUTLIERS * _density(
-            above, _OUTLIER_DEVIATION
+        deviations, bar = np.hypot(1, fits.spread * lifts), SURELY_KEPT - fits.luck
+        seen = (
+            _density(above - lifts, deviations, _ODD_MARKS, 1 + lifts),
+            _density(above, 1, _ODD_IDIOMS, 2),
         )
-        # A mark can be far stronger or fainter than usual, as in a long edit of one line.
-        marked = 0.97 * _density(above - lifts, deviations) + 0.03 * _density(
-            above - lifts, 1 + lifts
-        )
-        bar = SURELY_KEPT - fits.luck
-        missed = (1 - _KEPT_SHARE * _tail((bar - lifts) / deviations)) / (
-            1 - _KEPT_SHARE * _tail(bar)
-        )
-        ratios = np.where((is_screened > 0) & (z_scores < SURELY_KEPT), missed, marked / ordinary)
-        return np.where(self._is_telling[rows], ratios, 1).clip(1e-12, 1e12).astype(np.float32)
+        tails = np.broadcast_arrays(_tail((bar - lifts) / deviations), _tail(bar))
+        is_unseen = (is_screened > 0) & (z_scores < SURELY_KEPT)
+        found = np.where(is_unseen, 1 - _KEPT_SHARE * np.array(tails), seen)
+        return np.where(self._is_telling[rows], found, 1)
 
 
-def _density(values: Doubles, deviations: Doubles | float) -> Doubles:
-    return np.exp(-((values / deviations) ** 2) / 2) / deviations
+def _density(
+    values: Doubles, usual: Doubles | int, odd_share: float, wide: Doubles | int
+) -> Doubles:
+    """Up to a constant: the normal's with the usual deviation, and a little of a wider one."""
+    one, other = (np.exp(-((values / it) ** 2) / 2) / it for it in (usual, wide))
+    return (1 - odd_share) * one + odd_share * other
 
 
 def _tail(z_scores: Doubles) -> Doubles:

@@ -29,8 +29,8 @@ def token_evidence(excerpt: Excerpt, line: int, evidence: Evidence) -> list[dict
 def explanation_lines(report: Report, explain: Explain, in_colour: bool) -> Iterator[Text]:
     """Each finding that has its source, and each pool that is shown."""
     for found in report.findings:
-        yield from finding_lines(found)
         if excerpt := found.excerpt:
+            yield from finding_lines(found)
             if found.verdict.is_flag:
                 yield Text(f"    {odds(found.decisive.p_value)}.", "dim")
             evidence = explain(found.settings, excerpt)
