@@ -7,6 +7,7 @@ from pathlib import Path
 from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
+from support import PICTURES
 
 _QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-quic")
 
@@ -66,7 +67,6 @@ class Page:
         WebDriverWait(self.driver, 10, 0.05).until(lambda _: self.texts(selector) == texts)
 
     def keep_picture(self, name, width):
-        """If PROVENANCE_PICTURES names a folder."""
-        if folder := os.environ.get("PROVENANCE_PICTURES"):
+        if PICTURES:
             self.resize(width, self.run("return document.documentElement.scrollHeight"))
-            self.driver.save_screenshot(Path(folder, f"{name}-{self.driver.name}.png"))
+            self.driver.save_screenshot(Path(PICTURES, f"{name}-{self.driver.name}.png"))

@@ -24,6 +24,8 @@ MODEL = os.environ.get("MODEL_FOR_TESTS", "HuggingFaceTB/SmolLM2-135M-Instruct")
 """Another will do only for the tests that are marked `device`."""
 KEY = DEMO_KEY
 LETTERS_KEY = "000102030405060708090a0b0c0d0e0f"
+PICTURES = os.environ.get("PROVENANCE_PICTURES")
+"""A folder in which to keep a picture of each screen."""
 SAMPLES = Path(__file__).parent / "samples"
 TOKEN_PRESETS = [name for name, preset in PRESETS.items() if preset.is_keyed_on_tokens]
 

@@ -146,6 +146,7 @@ def test_the_view_follows_the_files_of_several_folders(daemon):
         paste_over_all(page, UNMARKED)
         expect(rows(page)).to_have_count(0)
         command(page, "Provenance: Check Workspace")
+        expect(page.locator(".editor-instance .monaco-editor.focused")).to_have_count(0)
         expect_files()
         command(page, "View: Revert and Close Editor")
         expect_files("cart.py")

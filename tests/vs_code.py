@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import run, write
+from support import PICTURES, run, write
 
 VSIX = Path(__file__).parents[1] / "vscode-extension" / "provenance.vsix"
 SETTINGS = {
@@ -101,8 +101,7 @@ def paste_over_all(page, text):
 
 
 def keep_pictures(page, name):
-    """In light and dark, if PROVENANCE_PICTURES names a folder."""
-    for scheme in ("dark", "light") if (folder := os.environ.get("PROVENANCE_PICTURES")) else ():
+    for scheme in ("dark", "light") if PICTURES else ():
         page.emulate_media(color_scheme=scheme)
         page.wait_for_timeout(1500)
-        page.screenshot(path=Path(folder, f"{name}-{scheme}.png"), animations="disabled")
+        page.screenshot(path=Path(PICTURES, f"{name}-{scheme}.png"), animations="disabled")

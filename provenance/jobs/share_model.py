@@ -21,9 +21,14 @@ SURELY_KEPT = 2.3
 _KEPT_SHARE = 0.9
 _FAINTEST = 0.3
 _GAINS = np.geomspace(0.04, 2.5, 24)
-_USUAL_GAINS = {True: (0.6, 0.45), False: (0.4, 0.9)}
+_USUAL_GAINS = {True: (0.4, 0.6), False: (0.4, 0.9)}
 """With a scorer and without: the median, and the deviation of the log."""
-_SPREADS = (0.2, 0.45)
+_USUAL_STRENGTH, _GROWTH = 5, 0.8
+"""What a mark adds to a z-score grows as this power of the unit's strength."""
+_STRENGTH_IN_SIZE = 0.2
+_MISSED, _MISSED_DEVIATION = 0.3, 0.5
+"""Lines added to the estimate, for each line in doubt."""
+_SPREADS = (0.3, 0.6)
 _LUCKS, _LUCK_DEVIATION = np.linspace(-0.36, 0.36, 7), 0.12
 _SLOPES, _SLOPE_PRIOR = (-1.0, 0.0, 1.0, 2.2), (0.1, 0.45, 0.3, 0.15)
 _ODD_MARKS, _ODD_IDIOMS = 0.03, 0.005
@@ -59,7 +64,7 @@ class ShareModel:
         """They must be in an order that the key had no part in."""
         self._table = np.array(observations, dtype=np.float64).reshape(-1, 6)
         lines, _, tokens, strengths, _, _ = self._table.T
-        sizes = np.log1p(tokens)
+        sizes = np.log1p(tokens) + _STRENGTH_IN_SIZE * np.log((1 + strengths**2) / (1 + tokens))
         self._sizes = (sizes - sizes @ lines / max(lines.sum(), 1)).clip(-2, 2)
         self._is_telling = strengths > _FAINTEST
 
@@ -82,19 +87,21 @@ class ShareModel:
         lines = int(self._table[rows, 0].sum())
         if not (lines and self._is_telling[rows].any()):
             return Share(lines, None, 0.0, 1.0)
-        logs, means, variances = self._sums(self._fits, rows, 3)
+        logs, means, variances, doubts = self._sums(self._fits, rows, 4)
         chances = np.exp(logs - logs.max(axis=1, keepdims=True)) * _RATE_PRIOR
         totals = (chances / chances.sum(axis=1, keepdims=True)).cumsum()
         cells = totals.searchsorted((np.arange(_DRAWS) + 0.5) / _DRAWS * totals[-1])
-        noise = np.random.default_rng(0).standard_normal(_DRAWS)
-        draws = means.take(cells) + noise * np.sqrt(variances.take(cells))
+        noise = np.random.default_rng(0).standard_normal((2, _DRAWS))
+        draws = means.take(cells) + noise[0] * np.sqrt(variances.take(cells))
+        # Real marks vary more than the model's, and the faintest pass for people's code.
+        draws += doubts.take(cells) * (_MISSED + _MISSED_DEVIATION * noise[1])
         low, middle, high = np.quantile((draws / lines).clip(0, 1), [0.05, 0.5, 0.95]).tolist()
         return Share(
             lines, round(middle, 3), math.floor(200 * low) / 200, math.ceil(200 * high) / 200
         )
 
     def _sums(self, fits: _Fit, rows: NDArray[np.int64], count: int) -> Doubles:
-        """[count, fits, rates]: the log likelihood, and the mean and variance of marked lines."""
+        """[count, fits, rates]: the log likelihood, then marked lines' mean, variance and doubt."""
         sums = np.zeros((count, len(fits.gain), len(_RATES)))
         rates = _RATES.astype(np.float32)[:, None]
         for some in np.array_split(rows, len(rows) // _AT_ONCE + 1):
@@ -106,13 +113,15 @@ class ShareModel:
             sums[0] += np.log(if_not).sum(axis=1, keepdims=True)
             if count > 1:
                 chances, lines = marked / (marked + (1 - rates)), self._table[some, 1]
-                sums[1:] += chances @ lines, (chances * (1 - chances)) @ lines**2
+                doubts = chances * (1 - chances)
+                sums[1:] += chances @ lines, doubts @ lines**2, doubts @ lines
         return sums
 
     def _likelihoods(self, fits: _Fit, rows: NDArray[np.int64]) -> Doubles:
         """[2, fits, rows]: of each observation if its unit is marked, and if it is not."""
         _, _, _, strengths, z_scores, is_screened = self._table[rows].T
-        lifts, above = fits.gain * strengths, z_scores.clip(max=12) - fits.luck
+        lifts = fits.gain * _USUAL_STRENGTH * (strengths / _USUAL_STRENGTH) ** _GROWTH
+        above = z_scores.clip(max=12) - fits.luck
         deviations, bar = np.hypot(1, fits.spread * lifts), SURELY_KEPT - fits.luck
         seen = (
             _density(above - lifts, deviations, _ODD_MARKS, 1 + lifts),

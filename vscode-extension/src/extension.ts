@@ -67,8 +67,8 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     setKey: () => setKey(running.program ?? "provenance-lsp", latest),
     checkWorkspace: async () => {
       await showView();
-      findings.showWorkspace(await running.execute<WorkspaceResult>("provenance.findInWorkspace"));
       await vscode.commands.executeCommand("provenance.findings.focus");
+      findings.showWorkspace(await running.execute<WorkspaceResult>("provenance.findInWorkspace"));
     },
   };
   for (const [name, command] of Object.entries(commands)) {
