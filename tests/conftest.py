@@ -58,6 +58,13 @@ def repo(tmp_path, profile):
 
 
 @pytest.fixture
+def all_runs_are_bulk(monkeypatch):
+    """And only the screen decides what the model reads: no sample is drawn for the share."""
+    monkeypatch.setattr("provenance.jobs.examination.BULK_CHARACTERS", 0)
+    monkeypatch.setattr("provenance.jobs.examination.Survey", lambda *_: None)
+
+
+@pytest.fixture
 def cli(monkeypatch, capsys):
     """Runs the command in this process, which is quicker than starting one."""
 

@@ -50,11 +50,6 @@ def scored(monkeypatch):
     return passages
 
 
-@pytest.fixture
-def all_runs_are_bulk(monkeypatch):
-    monkeypatch.setattr("provenance.jobs.examination.BULK_CHARACTERS", 0)
-
-
 def test_the_screen_spares_the_model_and_keeps_flags_and_the_correction(
     repo, report, tiny_model, scored, all_runs_are_bulk
 ):

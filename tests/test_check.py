@@ -27,12 +27,15 @@ def paths(report):
 def test_text_names_the_place_the_function_and_the_evidence(cli):
     write("shop.py", f"{UNMARKED}\n\n{MARKED}\n\ndef tiny(): pass\n")
     result = cli("check")
-    finding, _, examined, skipped = result.stdout.splitlines()
+    finding, _, examined, skipped, share, _, rule, *advice = result.stdout.splitlines()
     assert finding.startswith("shop.py:9:5: watermarked apply_discount (p = ")
     assert examined == (
         "Examined 3 functions in 1 file: 1 watermarked, 0 possible, 1 not detected, 1 too short."
     )
     assert skipped == "Skipped 0 files. Expected by chance: 0.003 flags at p <= 0.001."
+    assert share.startswith("The assistant's share of the 17 lines examined is about ")
+    assert " ".join(advice).startswith("A flag says that some of this code came from")
+    assert rule.startswith("In this run of 3 tests, watermarked means p <= 0.0001, and ")
     assert (result.returncode, result.stderr) == (1, "")
 
 

@@ -237,7 +237,7 @@ def test_a_symbolic_link_leads_to_the_projects_config_patterns_and_paths(cli, re
 
 def test_a_date_is_stated_or_refused(repo, cli, report):
     repo.commit({})
-    assert " since 2024-06-01 00:00: " in cli("scan", "--since=2024-06-01").stdout
+    assert " since 2024-06-01 00:00 (dated " in cli("scan", "--since=2024-06-01").stdout
     assert report("scan", "--since=2 weeks ago")["summary"]["since"] > "2024"
     for vague in ("last quarter", "Q3", "01/02/2024", "3 moths ago"):
         assert "is not a date" in cli("scan", "--since", vague).stderr

@@ -49,7 +49,8 @@ def test_before_the_first_commit_it_prints_what_check_would(repo, cli):
     repo.stage({"a.py": f"{UNMARKED}\n{MARKED}"})
     result = run("provenance-hook")
     lines, expected = result.stdout.splitlines(), cli("check").stdout.splitlines()
-    assert (result.returncode, lines[:-1]) == (0, expected[:-1])
+    assert (result.returncode, lines[:3]) == (0, expected[:3])
+    assert lines[3].startswith("Skipped 0 files. ")  # Its count of tests has the commit too.
     assert run("provenance-hook", "--block").returncode == 1
 
 

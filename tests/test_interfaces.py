@@ -73,11 +73,10 @@ class ParityTest:
 
 @pytest.mark.parametrize("has_scorer", [False, True])
 def test_a_position_keyed_test_serves_every_command(
-    repo, cli, report, model_files, tiny_model, monkeypatch, has_scorer
+    repo, cli, report, model_files, tiny_model, monkeypatch, all_runs_are_bulk, has_scorer
 ):
     monkeypatch.setitem(PRESETS, "parity", Preset("none", "none", test="parity"))
     monkeypatch.setitem(TESTS, "parity", ParityTest)
-    monkeypatch.setattr("provenance.jobs.examination.BULK_CHARACTERS", 0)
     tokenizer, parities = load_tokenizer(model_files), ParityTest([int(KEY)]).parities
     text, words = "def marked():\n    pass  #", comments(5, 0, marked=0).replace("#", "").split()
     for _ in range(40):

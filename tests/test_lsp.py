@@ -138,7 +138,7 @@ def test_the_code_lens_toggles_a_heat_map(editor):
     last_word = " " + text.split("\n")[2].split()[-1]
     length = len(text.split("\n")[2])
     assert on_a_comment[-1] == {"range": at(2, length - len(last_word), length), "level": "for"}
-    assert click() == ("Hide watermark evidence", [])
+    assert click() == ("Hide watermark evidence (blue is for the mark, orange against)", [])
 
 
 def test_the_code_action_adds_a_comment_that_every_interface_honours(editor, repo, report):

@@ -27,7 +27,7 @@ _USUAL_STRENGTH, _GROWTH = 5, 0.8
 """What a mark adds to a z-score grows as this power of the unit's strength."""
 _STRENGTH_IN_SIZE = 0.2
 _MISSED, _MISSED_DEVIATION = 0.3, 0.5
-"""Lines added to the estimate, for each line in doubt."""
+"""Lines by which the interval moves up, for each line in doubt."""
 _SPREADS = (0.3, 0.6)
 _LUCKS, _LUCK_DEVIATION = np.linspace(-0.36, 0.36, 7), 0.12
 _SLOPES, _SLOPE_PRIOR = (-1.0, 0.0, 1.0, 2.2), (0.1, 0.45, 0.3, 0.15)
@@ -94,8 +94,10 @@ class ShareModel:
         noise = np.random.default_rng(0).standard_normal((2, _DRAWS))
         draws = means.take(cells) + noise[0] * np.sqrt(variances.take(cells))
         # Real marks vary more than the model's, and the faintest pass for people's code.
-        draws += doubts.take(cells) * (_MISSED + _MISSED_DEVIATION * noise[1])
-        low, middle, high = np.quantile((draws / lines).clip(0, 1), [0.05, 0.5, 0.95]).tolist()
+        wider = draws + doubts.take(cells) * (_MISSED + _MISSED_DEVIATION * noise[1])
+        middle = float(np.median(draws / lines).clip(0, 1))
+        low, high = np.quantile((wider / lines).clip(0, 1), [0.05, 0.95]).tolist()
+        low = min(low, middle)
         return Share(
             lines, round(middle, 3), math.floor(200 * low) / 200, math.ceil(200 * high) / 200
         )
