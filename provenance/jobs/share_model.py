@@ -28,7 +28,7 @@ _USUAL_STRENGTH, _GROWTH = 5, 0.8
 _STRENGTH_IN_SIZE = 0.2
 _MISSED, _MISSED_DEVIATION = 0.3, 0.5
 """Lines by which the interval moves up, for each line in doubt."""
-_SPREADS = (0.3, 0.6)
+_SPREADS = (0.2, 0.45)
 _LUCKS, _LUCK_DEVIATION = np.linspace(-0.36, 0.36, 7), 0.12
 _SLOPES, _SLOPE_PRIOR = (-1.0, 0.0, 1.0, 2.2), (0.1, 0.45, 0.3, 0.15)
 _ODD_MARKS, _ODD_IDIOMS = 0.03, 0.005
