@@ -171,10 +171,10 @@ def test_sglangs_steps_and_draft_trees_give_what_one_token_at_a_time_gives(token
 
 
 @pytest.mark.slow
-def test_vllms_own_loader_and_interface_drive_the_plug_in(mark_file):
+def test_vllms_own_loader_and_interface_drive_the_plug_in(mark_file, model_files):
     """`.ci/run` unpacks vLLM's wheel into `.servers`."""
     path = os.pathsep.join([str(TESTS.parent / ".servers"), *sys.path])
-    command = sys.executable, TESTS / "drive_vllm.py", MODEL
+    command = sys.executable, TESTS / "drive_vllm.py", model_files.folder
     result = run(*command, env=os.environ | {"PYTHONPATH": path})
     assert result.stdout.endswith("All rows agree.\n"), result.stderr
     mark_file.unlink()
