@@ -1,9 +1,7 @@
 """Having a model answer tasks, in several ways at once."""
 
-import ast
 import functools
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -68,18 +66,6 @@ def first_function_end(question: Question, text: str) -> int | None:
     if not question.is_escaped and (found := _FUNCTION.search(text)):
         return found.end()
     return question.end_of(text)
-
-
-def parsing_part(source: str) -> str:
-    """An answer may have been cut off."""
-    while source:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                ast.parse(source)
-            return source.rstrip() + "\n"
-        except (SyntaxError, ValueError):
-            source = source.rpartition("\n")[0]
-    return ""
 
 
 def kept_answers(

@@ -16,7 +16,7 @@ from provenance.models.files import find_model
 from provenance.models.runner import load_runner
 from provenance.models.tokenizer import load_tokenizer
 from provenance.schemes.sampling import Sampling
-from provenance.schemes.scheme import Scheme
+from provenance.schemes.scheme import ContextScheme
 from provenance.scoring.passage import Positions, TokenIds, tokenise, with_context
 from provenance.scoring.vocabulary import Vocabulary
 from provenance.scoring.weights import SHAPES, TABLES_FILE, features
@@ -26,7 +26,7 @@ _PULL_TO_ZERO = 2.0
 
 def doubts(texts: list[TokenIds], files) -> np.ndarray:
     """For each token, the chance that the scorer would have sampled another."""
-    batches = load_runner(files, "auto", "auto").predict(texts, Scheme.candidates)
+    batches = load_runner(files, "auto", "auto").predict(texts, ContextScheme.candidates)
     found = {index: prediction for batch in batches for index, prediction in batch.items()}
     chances = (found[index].probabilities(Sampling().temperature)[:, 0] for index in sorted(found))
     return 1 - np.concatenate(list(chances))

@@ -14,7 +14,6 @@ from assistant import (
     first_function_end,
     kept_answers,
     marking_of,
-    parsing_part,
     seeded_key,
 )
 
@@ -24,6 +23,7 @@ from provenance.analysis.local_scorer import LocalScorers
 from provenance.analysis.setup import Setup, model_folders
 from provenance.config.settings import Profile, Settings
 from provenance.evaluation.edits import EDITS
+from provenance.evaluation.programs import parsing_part
 from provenance.evidence import Excerpt, Mode
 from provenance.source.files import text_spans
 

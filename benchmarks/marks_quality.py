@@ -4,19 +4,16 @@ It runs the code that the model writes, so use a machine that you can throw away
 """
 
 import argparse
-import functools
 import re
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
-from assistant import MARKS, UNMARKED, chat, kept_answers, marking_of, parsing_part, seeded_key
+from assistant import MARKS, UNMARKED, chat, kept_answers, marking_of, seeded_key
 
 from provenance import process
 from provenance.evaluation.asking import Question, ask
-from provenance.evaluation.tasks import read_rows, read_tasks
+from provenance.evaluation.programs import parsing_part, passes
+from provenance.evaluation.tasks import read_tasks
 
 _MBPP_TESTS, _KEYS, _MOST_TOKENS = 500, 4, 320
 _END = re.compile(r"(?s)```|\n(?=#|assert |print\(|if __name__)")
@@ -30,29 +27,11 @@ def end_of(question: Question, text: str) -> int | None:
     return found.start() if found else question.end_of(text)
 
 
-def problems(folder: Path) -> list[tuple[Question, str]]:
-    """Each with its tests. MBPP is asked in a chat, and HumanEval is completed."""
-    mbpp, human_eval = folder / "mbpp.jsonl", folder / "HumanEval.jsonl"
-    tests = {
-        f"MBPP/{row['task_id']}": "\n".join([row["test_setup_code"], *row["test_list"]])
-        for _, row in read_rows(mbpp)
-    } | {
-        row["task_id"]: f"{row['test']}\ncheck({row['entry_point']})"
-        for _, row in read_rows(human_eval)
-    }
-    questions = [ask(task, "chat", chat) for task in read_tasks(mbpp)[:_MBPP_TESTS]]
-    questions += (ask(task, "complete", chat) for task in read_tasks(human_eval))
-    return [(question, tests[question.task.name]) for question in questions]
-
-
-@functools.cache
-def passes(program: str) -> bool:
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            options = {"input": program.encode(), "capture_output": True, "cwd": folder}
-            return not subprocess.run([sys.executable, "-IS"], timeout=3, **options).returncode
-        except subprocess.TimeoutExpired:
-            return False
+def problems(folder: Path) -> list[Question]:
+    """MBPP is asked in a chat, and HumanEval is completed."""
+    mbpp, human_eval = (read_tasks(folder / f"{name}.jsonl") for name in ("mbpp", "HumanEval"))
+    questions = [ask(task, "chat", chat) for task in mbpp[:_MBPP_TESTS]]
+    return questions + [ask(task, "complete", chat) for task in human_eval]
 
 
 @process.claimed()
@@ -69,13 +48,11 @@ def main() -> None:
         for name in arguments.marks:
             key = seeded_key(MARKS[name].generator, f"quality {share}")
             markings[name] = marking_of(MARKS[name], key)
-        answers = kept_answers(
-            arguments.store, [it for it, _ in some], markings, _MOST_TOKENS, end_of
-        )
+        answers = kept_answers(arguments.store, some, markings, _MOST_TOKENS, end_of)
         for name, texts in answers.items():
-            for (question, tests), text in zip(some, texts, strict=True):
+            for question, text in zip(some, texts, strict=True):
                 source = parsing_part(question.in_file(text[: end_of(question, text)]))
-                results[name].append(passes(source + tests))
+                results[name].append(passes(source, question.task.tests))
     for name, passed in results.items():
         changes = 100 * (np.array(passed, dtype=int) - results["none"])
         reach = 1.96 * changes.std(ddof=1) / len(changes) ** 0.5

@@ -18,6 +18,7 @@ from common import SMALL_MODEL, git, scratch_project, standard_library_functions
 from detection import SETS
 
 from provenance import api
+from provenance.evaluation.programs import parsing_part
 from provenance.findings import Share
 from provenance.jobs.files import file_spans
 from provenance.schemes.key_formats import KEY_FORMATS
@@ -40,7 +41,7 @@ def corpus_functions(corpus: Path, name: str) -> list[str]:
 
 def letters_functions(store: Path) -> dict[str, list[str]]:
     """By key, from the answers that marks_found.py kept."""
-    from assistant import parsing_part, seeded_key
+    from assistant import seeded_key
 
     found = {}
     for row in map(json.loads, store.read_text().splitlines()):

@@ -27,7 +27,8 @@ LETTERS_KEY = "000102030405060708090a0b0c0d0e0f"
 PICTURES = os.environ.get("PROVENANCE_PICTURES")
 """A folder in which to keep a picture of each screen."""
 SAMPLES = Path(__file__).parent / "samples"
-TOKEN_PRESETS = [name for name, preset in PRESETS.items() if preset.is_keyed_on_tokens]
+CONTEXT_PRESETS = [name for name, preset in PRESETS.items() if preset.is_keyed_on_context]
+POSITION_PRESETS = [name for name in PRESETS if name not in ("letters", *CONTEXT_PRESETS)]
 
 
 def devices(with_mps=False):

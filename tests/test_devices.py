@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import torch
 from support import (
+    CONTEXT_PRESETS,
     GENERATED,
     MARKED,
-    TOKEN_PRESETS,
     UNMARKED,
     devices,
     scheme,
@@ -31,7 +31,7 @@ from provenance.scoring.vocabulary import Vocabulary
 from provenance.source.files import text_spans
 
 DEVICES = devices()
-STREAMS = [(name, rng) for name in TOKEN_PRESETS for rng in PRESETS[name].streams or ["cpu"]]
+STREAMS = [(name, rng) for name in CONTEXT_PRESETS for rng in PRESETS[name].streams or ["cpu"]]
 
 
 def keyed(generator, rng="cpu"):

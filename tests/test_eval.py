@@ -13,9 +13,10 @@ from provenance.analysis.watermark import Watermark
 from provenance.config.settings import Profile
 from provenance.evaluation import metrics
 from provenance.evaluation.asking import ask
+from provenance.evaluation.attacks import ATTACKS
 from provenance.evaluation.detectors import Detectors
 from provenance.evaluation.edits import EDITS
-from provenance.evaluation.tasks import read_tasks
+from provenance.evaluation.tasks import Task, read_tasks
 from provenance.evaluation.trials import WITH_PROMPT, Trials
 from provenance.models.generation import Writer
 from provenance.models.tokenizer import load_tokenizer
@@ -170,3 +171,35 @@ def test_generation_resumes_after_an_interrupt(cli, tiny_model, monkeypatch):
 def test_bad_data_is_named(cli, text, phrase):
     result = cli("eval", write("data", text), "--generator=kgw", f"--model={MODEL}")
     assert (result.returncode, phrase in result.stderr) == (2, True)
+
+
+def test_deletion_and_a_span_keep_part_of_the_text():
+    kept, words = (len(it.split()) for it in (EDITS["delete"](GENERATED, Random(0)), GENERATED))
+    assert 0.7 * words < kept < 0.95 * words
+    pasted = EDITS["span"](SOURCE, Random(0))
+    assert SOURCE.partition("\n")[2] in pasted
+    assert (len(ast.parse(pasted).body), pasted.count("\n") > 50) == (1, True)
+
+
+def test_the_walk_keeps_only_changes_that_pass_the_tests():
+    source = "def double(x):\n    # Adds it to itself\n    return x + x\n"
+    task = Task("double", "", "", tests="assert double(3) == 6")
+    walked, failing = ATTACKS["walk"](
+        [source, source.replace("+", "*")], [task, task], lambda asked, _: [" 1"] * len(asked), None
+    )
+    assert (walked.endswith(" 1\n    return x + x\n"), failing) == (True, "")
+
+
+@pytest.mark.slow
+def test_attacks_by_a_second_model_are_measured(cli):
+    tests = "assert apply_discount(1) == 1"
+    rows = [
+        {"prompt": "Write it.", "text": function("apply_discount", comments(2, 1)), "tests": tests}
+    ]
+    write_profile(".")
+    words = "--edits", "walk", "paraphrase", "--prompts", "--other-keys=1", "--format=json"
+    assert 'its "tests"' in cli("eval", jsonl([{"prompt": "Write it."}]), *words).stderr
+    tables = json.loads(cli("eval", jsonl(rows), *words).stdout)["tables"]
+    assert [it["condition"] for it in tables] == ["in a file", "edit: walk", "edit: paraphrase"]
+    [walked] = Path("provenance-eval").glob("walk-*.jsonl")
+    assert json.loads(walked.read_text())["sources"] not in ([rows[0]["text"]], [""])

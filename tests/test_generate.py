@@ -1,12 +1,12 @@
 import json
 
 import pytest
-from support import LETTERS_KEY, write, write_profile
+from support import CONTEXT_PRESETS, LETTERS_KEY, write, write_profile
 
 from provenance.schemes.presets import PRESETS
 
 
-@pytest.mark.parametrize("generator", PRESETS)
+@pytest.mark.parametrize("generator", ["letters", *CONTEXT_PRESETS])
 def test_what_is_generated_is_detected_under_that_key_alone(
     generator, tiny_model, cli, report, monkeypatch
 ):

@@ -128,12 +128,13 @@ def test_p_values_are_close_to_uniform_under_every_scheme(
         guessed += p_values_of(watermark, bare, vocabulary)
         plain += (plain_test(keyed, it).p_value for keyed in watermark.schemes for it in members)
     for level, (least, most) in bounds.items():
+        least *= 0.3 if generator == "cgz" else 1  # Its p-value is a union bound.
         for ours in (modelled, guessed):
             assert least <= np.mean(np.array(ours) <= level) <= most, level
         assert np.sum(np.array(plain) <= level) <= most * len(plain), level
 
 
-@pytest.mark.parametrize("generator", ["letters", "kgw", "unigram", "vllm"])
+@pytest.mark.parametrize("generator", ["letters", "kgw", "unigram", "vllm", "exp-edit", "prc"])
 def test_a_pool_of_copies_is_no_more_alarming_than_chance(generator, samples, vocabulary):
     chance = random.Random(0)
     watermarks = (random_watermark(generator, chance) for _ in range(40))

@@ -18,7 +18,7 @@ from provenance.models.tokenizer import load_tokenizer, require_same_ids
 from provenance.schemes.build import build_scheme
 from provenance.schemes.presets import CUDA_THREADS
 from provenance.schemes.sampling import Sampling
-from provenance.schemes.scheme import Marking, Parameters, Scheme
+from provenance.schemes.scheme import ContextScheme, Marking, Parameters
 from provenance.schemes.streams import CpuStream, CudaStream, Stream
 
 
@@ -61,15 +61,17 @@ class Watermark:
         return [Parameters(preset, sampling, size, stream, is_own) for stream in self._streams()]
 
     @cached_property
-    def schemes(self) -> list[Scheme]:
-        has_any = self.profile.preset.is_keyed_on_tokens
-        return [build_scheme(self.key, parameters) for parameters in self.parameters if has_any]
+    def schemes(self) -> list[ContextScheme]:
+        """Empty unless it is keyed on context, as only such marks have a plain test."""
+        has_any = self.profile.preset.is_keyed_on_context
+        built = (build_scheme(self.key, it) for it in self.parameters if has_any)
+        return [it for it in built if isinstance(it, ContextScheme)]
 
     @cached_property
     def marking(self) -> Marking:
         sampling = self.parameters[0].sampling
-        if self.schemes:
-            return Marking(sampling, scheme=self.schemes[0])
+        if self.profile.preset.is_keyed_on_tokens:
+            return Marking(sampling, scheme=build_scheme(self.key, self.parameters[0]))
         return Marking(sampling, mark=mark_of(self.profile, self.key))
 
     def _streams(self) -> list[Stream]:

@@ -8,7 +8,10 @@ from typing import Any
 from provenance import __version__
 
 _REPORT_FORMATS = ("text", "json", "html", "sarif", "github", "agent-trace")
-_EDITS = ("rename-half", "rename-all", "format", "strip", "class", "two-spaces", "rewrite", "all")
+_EDITS = (
+    *("rename-half", "rename-all", "format", "strip", "class", "two-spaces", "rewrite", "delete"),
+    *("span", "all", "paraphrase", "walk"),
+)
 _FILE_COMPLETION = {"bash": "_shtab_compgen_files", "zsh": "_files"}
 _NO_REPORT_OPTIONS = {"all": False, "baseline": None, "no_ignores": False}
 
@@ -142,6 +145,7 @@ def _add_eval(parser: argparse.ArgumentParser) -> None:
         help="whether detectors see the prompt",
     )
     add("--edits", choices=_EDITS, nargs="+", default=[], metavar="EDIT", help=", ".join(_EDITS))
+    add("--attacker", metavar="MODEL", help="for paraphrase and walk. The walk runs the samples")
     add("--start", type=_positive, default=1, metavar="N", help="begin at the Nth task")
     add("--limit", type=_positive, metavar="N", help="use at most N tasks")
     add("--max-tokens", type=_positive, default=256, metavar="N")

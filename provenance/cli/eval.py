@@ -6,7 +6,7 @@ from provenance.cli.terminal import as_json_text, print_json, progress_bar
 from provenance.config.folders import write_atomically
 from provenance.config.keys import NoKeyError, find_key
 from provenance.config.lookup import load_settings
-from provenance.config.settings import Profile, Settings, parse_profile
+from provenance.config.settings import DEFAULT_SCORER, Profile, Settings, parse_profile
 from provenance.errors import ProvenanceError
 from provenance.escaping import printable
 from provenance.evaluation.charts import draw_charts
@@ -27,6 +27,8 @@ def run(arguments: Namespace) -> int:
     temperatures = arguments.temperature or [None]
     if len(temperatures) > 1 and any(task.marked is not None for task in tasks):
         raise ProvenanceError("given samples have one temperature. Name only that one.")
+    if "walk" in arguments.edits and not all(task.tests for task in tasks):
+        raise ProvenanceError('the walk is judged by tests. Give each task its "tests".')
     options = _options(arguments, settings)
     key = _key(profile, settings, tasks)
     experiment = Experiment(replace(profile, key_check=None), key, options, progress_bar)
@@ -82,7 +84,8 @@ def _key(profile: Profile, settings: Settings, tasks: list[Task]) -> str:
 
 
 def _options(arguments: Namespace, settings: Settings) -> Options:
-    edits = EDITS if "all" in arguments.edits else dict.fromkeys(["none", *arguments.edits])
+    named = (it for name in arguments.edits for it in (EDITS if name == "all" else [name]))
+    edits = dict.fromkeys(["none", *named])
     return Options(
         arguments.ask,
         [f"{word} prompt" for word in dict.fromkeys(arguments.prompts)],
@@ -93,4 +96,5 @@ def _options(arguments: Namespace, settings: Settings) -> Options:
         arguments.device,
         settings.dtype,
         arguments.download,
+        arguments.attacker or DEFAULT_SCORER,
     )

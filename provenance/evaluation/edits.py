@@ -1,7 +1,9 @@
 """What people do to code after it is generated. Each edit takes and gives source that parses."""
 
 import ast
+import difflib
 import functools
+import inspect
 import io
 import keyword
 import math
@@ -15,9 +17,12 @@ from collections.abc import Callable, Iterable
 from random import Random
 
 from provenance.errors import ProvenanceError
+from provenance.evaluation.programs import parses
 
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.Return, ast.Expr)
 _REWRITTEN_SHARE, _MOST_REWRITTEN = 0.2, 3
+_DELETED_SHARE = 0.3
+_LONG_FUNCTIONS = (difflib.context_diff, difflib.unified_diff, inspect.getcallargs)
 _OTHER_LINES = (
     "log.debug('step %s of %s', position, len(entries))",
     "totals[label] = totals.get(label, 0) + weight",
@@ -93,6 +98,29 @@ def rewrite_lines(source: str, chance: Random) -> str:
     return _spliced(source, ((*found[line], new) for line, new in pairs))
 
 
+def delete_words(source: str, chance: Random) -> str:
+    """Each word is deleted by chance, unless the code would then not parse."""
+    for word in reversed(list(re.finditer(r"(?<=\S) \w+|\w+ ?", source))):
+        shorter = source[: word.start()] + source[word.end() :]
+        if chance.random() < _DELETED_SHARE and parses(shorter):
+            source = shorter
+    return source
+
+
+def paste_into_function(source: str, chance: Random) -> str:
+    """The last function's body goes into the middle of a long one from Python's own library."""
+    functions = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
+    if not functions or (own := functions[-1]).body[0].lineno == own.lineno:
+        return source
+    lines = source.split("\n")[own.lineno - 1 : own.end_lineno]
+    signature = next(at for at, line in enumerate(lines) if line.split("#")[0].rstrip()[-1:] == ":")
+    host = inspect.getsource(chance.choice(_LONG_FUNCTIONS))
+    [parsed] = (node for node in ast.parse(host).body if isinstance(node, ast.FunctionDef))
+    around, at = host.split("\n"), chance.choice(parsed.body[1:]).lineno - 1
+    pasted = "\n".join(around[:at] + lines[signature + 1 :] + around[at:])
+    return pasted if parses(pasted) else source
+
+
 def _spliced(source: str, changes: Iterable[tuple[int, int, int, str]]) -> str:
     """Each change is a line from 1, an offset and a size in bytes, and the new text."""
     lines = source.encode().split(b"\n")
@@ -110,4 +138,6 @@ EDITS: dict[str, Callable[[str, Random], str]] = {
     "class": paste_into_class,
     "two-spaces": indent_by_two,
     "rewrite": rewrite_lines,
+    "delete": delete_words,
+    "span": paste_into_function,
 }

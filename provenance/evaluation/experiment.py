@@ -3,21 +3,25 @@
 import functools
 import hashlib
 import json
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from random import Random
 from typing import TYPE_CHECKING, NamedTuple
 
 from provenance.analysis.local_scorer import LocalScorers
 from provenance.analysis.setup import model_folders
 from provenance.analysis.watermark import Watermark
 from provenance.config.digests import slow_digest
-from provenance.config.settings import Profile
+from provenance.config.settings import DEFAULT_SCORER, Profile
 from provenance.evaluation.asking import Question, ask
+from provenance.evaluation.attacks import ATTACKS
 from provenance.evaluation.detectors import Detectors
+from provenance.evaluation.edits import EDITS
 from provenance.evaluation.journal import Journal
 from provenance.evaluation.results import OTHER_KEYS, PEOPLE, Comparison
-from provenance.evaluation.samples import marked_texts
+from provenance.evaluation.samples import answers, marked_texts
 from provenance.evaluation.tasks import Task
 from provenance.evaluation.trials import Trial, Trials, edit_condition
 from provenance.evidence import DEFAULT_REQUEST
@@ -25,7 +29,8 @@ from provenance.identity import code_digest
 from provenance.jobs.progress import Stage
 from provenance.models.files import Runtime
 from provenance.schemes.key_formats import KEY_FORMATS
-from provenance.schemes.scheme import Prediction
+from provenance.schemes.sampling import Sampling
+from provenance.schemes.scheme import Marking, Prediction
 from provenance.scoring.passage import Passage
 from provenance.scoring.vocabulary import Vocabulary
 
@@ -33,6 +38,7 @@ if TYPE_CHECKING:
     from provenance.models.generation import Writer
 
 _TRIALS_AT_ONCE = 96
+_ATTACKERS_SAMPLING = Sampling(temperature=0.7)
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,7 @@ class Options:
     device: str
     dtype: str
     download: bool
+    attacker: str = DEFAULT_SCORER
 
 
 class _Case(NamedTuple):
@@ -66,7 +73,7 @@ class Experiment:
     def __init__(self, profile: Profile, key: str, options: Options, stage: Stage) -> None:
         self._profile, self._key, self._options, self._stage = profile, key, options, stage
         self._folders = model_folders(profile, options.download)
-        self._scorers = LocalScorers()
+        self._scorers, self._writer = LocalScorers(), functools.cache(self._load_writer)
 
     def run(self, tasks: list[Task], temperature: float | None) -> list[Comparison]:
         options = self._options
@@ -76,9 +83,8 @@ class Experiment:
             else replace(self._profile, temperature=temperature)
         )
         watermark = Watermark(profile, self._key, self._folders)
-        questions = [
-            ask(task, options.way, lambda turns: self._writer.chat(turns)) for task in tasks
-        ]
+        writer = functools.partial(self._writer, profile.writer_name)
+        questions = [ask(task, options.way, lambda turns: writer().chat(turns)) for task in tasks]
         writing = replace(
             watermark.profile, model=profile.writer_name, scorer=None, context_tokens=None
         )
@@ -94,7 +100,7 @@ class Experiment:
         texts = marked_texts(
             questions,
             watermark.marking,
-            lambda: self._writer,
+            writer,
             samples,
             options.most_tokens,
             self._stage,
@@ -106,12 +112,11 @@ class Experiment:
         self._score(watermark, cases, scores)
         return _comparisons(watermark.marking.sampling.temperature, cases, scores)
 
-    @functools.cached_property
-    def _writer(self) -> "Writer":
+    def _load_writer(self, name: str) -> "Writer":
         from provenance.models.files import find_model
         from provenance.models.generation import Writer
 
-        files = find_model(self._profile.writer_name, weights=True, download=self._options.download)
+        files = find_model(name, weights=True, download=self._options.download)
         return Writer(files, self._options.device, self._options.dtype)
 
     def _journal(self, kind: str, field: str, watermark: Watermark, *inputs: object) -> Journal:
@@ -128,9 +133,34 @@ class Experiment:
                 for is_marked, own in ((True, text), (False, question.task.human)):
                     if own and (trial := trials.as_written(question, own, condition)):
                         yield _Case(condition, is_marked, trial)
-            for edit in self._options.edits if question.task.is_code else ():
-                if trial := trials.in_file(question, text, edit):
+        pairs = zip(questions, texts, strict=True)
+        sources = [(it.task, trials.source(it, text)) for it, text in pairs if it.task.is_code]
+        usable = [(task, source) for task, source in sources if source]
+        for edit in self._options.edits:
+            for (task, _), edited in zip(
+                usable, self._edited(edit, usable, watermark), strict=True
+            ):
+                if trial := trials.in_file(task, edited):
                     yield _Case(edit_condition(edit), True, trial)
+
+    def _edited(self, edit: str, usable: list[tuple[Task, str]], watermark: Watermark) -> list[str]:
+        if edit in EDITS:
+            with warnings.catch_warnings(action="ignore"):
+                return [EDITS[edit](source, Random(task.name)) for task, source in usable]
+        options = self._options
+        attacker = functools.partial(self._writer, options.attacker)
+
+        def complete(questions: Sequence[Question], most: int) -> list[str]:
+            found = dict(answers(questions, Marking(_ATTACKERS_SAMPLING), attacker, most))
+            return [found[number] for number in range(len(questions))]
+
+        journal = self._journal(edit, "edit", watermark, options.attacker, options.dtype, usable)
+        if edit not in journal.rows:
+            with self._stage(f"Attacking: {edit}", 1):
+                tasks, sources = [it for it, _ in usable], [it for _, it in usable]
+                edited = ATTACKS[edit](sources, tasks, complete, lambda it: attacker().chat(it))
+            journal.add({"edit": edit, "sources": edited})
+        return list(journal.rows[edit]["sources"])
 
     def _score(self, watermark: Watermark, cases: list[_Case], journal: Journal) -> None:
         waiting = list(

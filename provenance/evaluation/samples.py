@@ -2,7 +2,7 @@
 
 import functools
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from provenance.evaluation.asking import Question
@@ -28,35 +28,41 @@ def marked_texts(
         it for it in questions if it.task.marked is None and it.task.name not in journal.rows
     ]
     with stage("Generating", len(missing)) as advance:
-        for batch in _batches(missing):
-            prompts = [writer().encode(question.prompt) for question in batch]
-            seeds = [zlib.crc32(question.task.name.encode()) for question in batch]
-            text_of = functools.partial(_text, writer(), prompts)
-            written = writer().write(
-                prompts,
-                [marking],
-                most_tokens,
-                seeds,
-                lambda row, ids: batch[row].end_of(text_of(row, ids)) is not None,  # noqa: B023
-            )
-            for answer in written:
-                row, text = answer.number, text_of(answer.number, answer.tokens)
-                journal.add(
-                    {"task": batch[row].task.name, "completion": text[: batch[row].end_of(text)]}
-                )
-                advance(1)
+        for number, text in answers(missing, marking, writer, most_tokens):
+            journal.add({"task": missing[number].task.name, "completion": text})
+            advance(1)
     return [
         journal.rows[it.task.name]["completion"] if it.task.marked is None else it.task.marked
         for it in questions
     ]
 
 
-def _batches(questions: list[Question]) -> Iterator[list[Question]]:
+def answers(
+    questions: Sequence[Question], marking: Marking, writer: Callable[[], "Writer"], most: int
+) -> Iterator[tuple[int, str]]:
+    """Each question's number and answer, as it ends. Its task's name seeds the sampling."""
+    for numbers in _batches([len(it.prompt) for it in questions]):
+        batch = [questions[number] for number in numbers]
+        prompts = [writer().encode(question.prompt) for question in batch]
+        seeds = [zlib.crc32(question.task.name.encode()) for question in batch]
+        text_of = functools.partial(_text, writer(), prompts)
+        for answer in writer().write(
+            prompts,
+            [marking],
+            most,
+            seeds,
+            lambda row, ids: batch[row].end_of(text_of(row, ids)) is not None,  # noqa: B023
+        ):
+            row, text = answer.number, text_of(answer.number, answer.tokens)
+            yield numbers[row], text[: batch[row].end_of(text)]
+
+
+def _batches(lengths: list[int]) -> Iterator[list[int]]:
     """Prompts are padded to the longest, so those of a batch are of like length."""
-    waiting = sorted(questions, key=lambda question: len(question.prompt))
+    waiting = sorted(range(len(lengths)), key=lengths.__getitem__)
     while waiting:
-        longest = len(waiting[-1].prompt) + 1
-        alike = sum(2 * len(question.prompt) + 1 >= longest for question in waiting)
+        longest = lengths[waiting[-1]] + 1
+        alike = sum(2 * lengths[number] + 1 >= longest for number in waiting)
         count = max(min(alike, _MOST_ROWS, _MOST_CHARACTERS // longest), 1)
         yield waiting[-count:]
         del waiting[-count:]

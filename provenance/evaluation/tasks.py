@@ -32,6 +32,8 @@ class Task(NamedTuple):
     human: str | None = None
     marked: str | None = None
     is_code: bool = True
+    tests: str = ""
+    """Code that fails unless the answer above it is right."""
 
 
 def read_rows(path: Path) -> Iterator[tuple[int, Row]]:
@@ -85,19 +87,21 @@ def _task(row: Row, number: int, shots: str) -> Task:
     if "canonical_solution" in row:
         prompt, human = row["prompt"].rstrip("\n"), "\n" + row["canonical_solution"]
         request = f"Complete this function:\n\n{prompt}"
-        return Task(
-            row["task_id"], prompt, request, _GENERIC_COMPLETION, prompt, _UNINDENTED_LINE, human
-        )
+        task = Task(row["task_id"], prompt, request, _GENERIC_COMPLETION, prompt, _UNINDENTED_LINE)
+        tests = f"{row['test']}\ncheck({row['entry_point']})" if "test" in row else ""
+        return task._replace(human=human, tests=tests)
     if "test_list" in row:
         request = f"{row['text']} It should pass:\n{row['test_list'][0]}"
         prompt, stop = shots + _mbpp_prompt(row), r'\n(?="""|assert |print\(|#|if __name__)'
-        return Task(f"MBPP/{row['task_id']}", prompt, request, stop=stop, human=_mbpp_code(row))
+        name, tests = f"MBPP/{row['task_id']}", [row.get("test_setup_code", ""), *row["test_list"]]
+        return Task(name, prompt, request, stop=stop, human=_mbpp_code(row), tests="\n".join(tests))
     if "question" in row:
         request = f"{row['question']}\n{_STEP_BY_STEP}"
         human = "\n" + row["answer"]
         return Task(f"GSM8K/{number}", request, request, _GENERIC_MATHS, human=human, is_code=False)
     prompt, marked = row["prompt"], row.get("text", row.get("completion"))
     task = Task(str(row.get("task", number)), prompt, prompt, human=row.get("human"), marked=marked)
+    task = task._replace(tests=row.get("tests", ""))
     opens_function = "def " in prompt and prompt.rstrip().endswith((":", '"""', "'''"))
     is_continued = opens_function and (marked is None or marked[:1].isspace())
     return task._replace(given=prompt, stop=_UNINDENTED_LINE) if is_continued else task

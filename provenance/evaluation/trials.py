@@ -1,16 +1,14 @@
 """A text as each detector gets to see it, under one condition."""
 
-import ast
-import warnings
 from bisect import bisect_left
 from dataclasses import replace
-from random import Random
 from typing import NamedTuple
 
 from tokenizers import Tokenizer
 
 from provenance.evaluation.asking import Question
-from provenance.evaluation.edits import EDITS
+from provenance.evaluation.programs import parses
+from provenance.evaluation.tasks import Task
 from provenance.evidence import Excerpt
 from provenance.scoring.passage import (
     FEWEST_TOKENS,
@@ -56,13 +54,13 @@ class Trials:
         )
         return Trial(theirs, ours)
 
-    def in_file(self, question: Question, text: str, edit: str) -> Trial | None:
+    def source(self, question: Question, text: str) -> str | None:
+        source = question.in_file(text).rstrip() + "\n"
+        return source if parses(source) and self.as_written(question, text, WITH_PROMPT) else None
+
+    def in_file(self, task: Task, source: str) -> Trial | None:
         """Ours gets what `check` would: the function, and the file above it."""
-        task, source = question.task, question.in_file(text).rstrip() + "\n"
-        if not _parses(source) or not self.as_written(question, text, WITH_PROMPT):
-            return None
-        with warnings.catch_warnings(action="ignore"):
-            spans = text_spans(EDITS[edit](source, Random(task.name)))
+        spans = text_spans(source)
         functions = [span for span in spans if span.is_function and not span.is_nested]
         if not functions:
             return None
@@ -80,12 +78,3 @@ class Trials:
         starts = [start for start, _ in encoding.offsets]
         end = bisect_left(starts, len(text.rstrip()))
         return Passage(context, encoding.ids[:end], starts[:end], Excerpt("\n", text), text)
-
-
-def _parses(source: str) -> bool:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    return True

@@ -17,7 +17,7 @@ from provenance.models.loading import load_model
 from provenance.models.roomy_cache import roomy_cache
 from provenance.models.tokenizer import continuation, load_tokenizer
 from provenance.schemes.sampling import Floats, softmax, temper_and_truncate
-from provenance.schemes.scheme import Marking, Scheme
+from provenance.schemes.scheme import Marking, Sampler
 
 
 class Writer:
@@ -71,7 +71,7 @@ class Writer:
                 f"the prompt and --max-tokens exceed the model's {room:,} tokens. Shorten either."
             )
         rows = [
-            [Answer(n, prompt, it, np.random.default_rng(seed)) for it in markings]
+            [self._answer(n, prompt, it, seed) for it in markings]
             for n, (prompt, seed) in enumerate(zip(prompts, seeds, strict=True))
         ]
         padding = [self.tokenizer.eos_token_id or 0]
@@ -110,6 +110,13 @@ class Writer:
                 state.batch_select_indices(parents)
             rows, gaps, ids = [forks[it] for it in order], gaps[parents], drawn[:, None]
             tokens = torch.cat([tokens[parents], ids], dim=1)
+
+    def _answer(
+        self, number: int, prompt: list[int], marking: Marking, seed: int | None
+    ) -> "Answer":
+        chance, spell = np.random.default_rng(seed), lambda id: self._plain_tokenizer.decode([id])
+        sampler = marking.scheme.sampler(prompt, chance, spell) if marking.scheme else None
+        return Answer(number, prompt, marking, chance, sampler)
 
     def _batch(self, marking: Marking, prompts: torch.Tensor, logits: int) -> Batch | None:
         if not (mark := marking.mark):
@@ -150,22 +157,15 @@ class Answer:
     prompt: list[int]
     marking: Marking
     chance: np.random.Generator
+    sampler: Sampler | None
     tokens: list[int] = field(default_factory=list)
-    _seen: set[tuple[int, ...]] = field(default_factory=set)
 
     def draw(self, logits: Floats) -> int:
-        sampling, scheme, _ = self.marking
-        if scheme and (context := self._context_to_mark(scheme)):
-            logits = scheme.next_token_logits(np.array(context), logits)
+        sampling = self.marking.sampling
+        if self.sampler:
+            logits = self.sampler(self.tokens, logits)
         elif sampling.temperature:
             logits = temper_and_truncate(logits, sampling)
         if not sampling.temperature:
             return int(logits.argmax())
         return int(self.chance.choice(len(logits), p=softmax(logits)))
-
-    def _context_to_mark(self, scheme: Scheme) -> tuple[int, ...] | None:
-        context = tuple(([0] * scheme.width + self.prompt + self.tokens)[-scheme.width :])
-        is_fresh = scheme.preset.marks_repeats or context not in self._seen
-        self._seen.add(context)
-        is_known = scheme.preset.sees_prompt or len(self.tokens) >= scheme.width
-        return context if is_fresh and is_known else None

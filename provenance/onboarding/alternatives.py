@@ -58,7 +58,10 @@ def _profiles(watermark: Watermark) -> Iterator[Profile]:
 
     common = own.given("name", "scorer", "temperature", "top_k", "top_p")
     for generator, preset in PRESETS.items():
-        if preset.is_keyed_on_tokens and generator not in (own.generator, *_SAME_VALUES_AS_ANOTHER):
+        if preset.is_keyed_on_context and generator not in (
+            own.generator,
+            *_SAME_VALUES_AS_ANOTHER,
+        ):
             other = Profile(generator, own.model, **common)
             yield other
             if len(sizes) > 1 and other.preset.depends_on_vocabulary_size:

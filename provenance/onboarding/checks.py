@@ -89,7 +89,7 @@ def check_model(watermark: Watermark) -> Check:
         return Check("model", State.FAILED, cause)
     scorer = f"scored by {profile.scorer_name}" if profile.scorer_name else "tokenizer only"
     streams = f"; {tests} random streams are tried" if tests > 1 else ""
-    model = f" on {profile.model} ({size:,} tokens)" if watermark.schemes else ""
+    model = f" on {profile.model} ({size:,} tokens)" if profile.preset.is_keyed_on_tokens else ""
     message = f"{profile.generator}{model}, {scorer}{streams}"
     return Check("model", State.OK, message)
 

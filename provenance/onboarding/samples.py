@@ -96,8 +96,9 @@ class SampleChecks:
             if match := watermark.schemes and self.examiner.search(text, watermark, key):
                 return Check(name, State.FAILED, _what_works(match, watermark, key))
         tokens = len(self.watermarks[0][0].tokenizer.encode(text).ids)
-        has_tokenizer = any(mark.schemes for mark, _ in self.watermarks)
-        others = ", under this or any other preset" * has_tokenizer
+        has_tokenizer = any(mark.profile.preset.is_keyed_on_tokens for mark, _ in self.watermarks)
+        was_searched = any(mark.schemes for mark, _ in self.watermarks)
+        others = ", under this or any other preset" * was_searched
         message = f"no mark is found in {tokens:,} tokens{others}. "
         fades = not all(mark.profile.preset.bias_before_temperature for mark, _ in self.watermarks)
         if may_be_cold and fades and self.temperature is not None and self.temperature <= COLD:

@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
+from provenance.schemes.cgz import CgzScheme
 from provenance.schemes.green import GreenScheme
 from provenance.schemes.green_lists import LeftHash, SelfHash, Unigram
 from provenance.schemes.gumbel import GumbelScheme, PermuteAndFlipScheme
 from provenance.schemes.key_formats import Key
+from provenance.schemes.prc import PrcScheme
 from provenance.schemes.reweight import ReweightScheme
 from provenance.schemes.scheme import Parameters, Scheme
+from provenance.schemes.sequences import ExponentialScheme, TransformScheme
 from provenance.schemes.synthid import SynthIdScheme
 from provenance.schemes.synthid_bits import DeepMindBits, TableBits
 from provenance.schemes.uniforms import Ranks, RollingHash, Sglang, Vllm, VllmDualKey
@@ -19,6 +22,10 @@ _SCHEMES: dict[str, Callable[[Any, Parameters], Scheme]] = {
     "permute-and-flip": PermuteAndFlipScheme,
     "synthid": SynthIdScheme,
     "reweight": ReweightScheme,
+    "exponential": ExponentialScheme,
+    "transform": TransformScheme,
+    "cgz": CgzScheme,
+    "prc": PrcScheme,
 }
 _KEYED_FUNCTIONS: dict[str, Callable[[Key, Parameters], object]] = {
     "lefthash": LeftHash,
@@ -31,6 +38,7 @@ _KEYED_FUNCTIONS: dict[str, Callable[[Key, Parameters], object]] = {
     "ranks": Ranks,
     "table": TableBits,
     "deepmind": DeepMindBits,
+    "own": lambda key, _: key,  # The scheme derives its values itself.
 }
 
 

@@ -11,7 +11,7 @@ from provenance.schemes.arrays import floats, library
 from provenance.schemes.green_lists import GreenLists
 from provenance.schemes.hashes import row_labels
 from provenance.schemes.sampling import Floats, softmax, temper_and_truncate
-from provenance.schemes.scheme import Parameters, PlainTest, Prediction, Scheme
+from provenance.schemes.scheme import ContextScheme, Parameters, PlainTest, Prediction
 from provenance.schemes.streams import Flags, Ids
 from provenance.schemes.tails import binomial_tail, binomial_z
 from provenance.schemes.uniforms import even_uniforms
@@ -21,7 +21,7 @@ _SLIGHTEST_SLOPE = 0.1
 _SWEET_ENTROPY = 0.6
 
 
-class GreenScheme(Scheme):
+class GreenScheme(ContextScheme):
     certainty = math.inf
     unmarked_share = 0.005
     screen_level = 0.5

@@ -11,25 +11,22 @@ from numpy.typing import NDArray
 from provenance.schemes.arrays import beside, floats, library
 from provenance.schemes.hashes import row_labels
 from provenance.schemes.sampling import Floats
-from provenance.schemes.scheme import Parameters, PlainTest, Prediction, Scheme
+from provenance.schemes.scheme import ContextScheme, Parameters, PlainTest, Prediction
 from provenance.schemes.streams import Ids
 from provenance.schemes.tails import gamma_tails
 from provenance.schemes.uniforms import Uniforms, even_uniforms
 
 Doubles = NDArray[np.float64]
 
-_SCORER_ERROR, _OWN_SCORERS_ERROR = 1.0, 0.62
-"""How far the scorer's logits are taken to be from the assistant's."""
 _MILDEST_CHANCE = 0.1
 
 
-class GumbelScheme(Scheme):
+class GumbelScheme(ContextScheme):
     """A keyed value is the noise under each of the keys, of which the sampler uses one."""
 
     def __init__(self, uniforms: Uniforms, parameters: Parameters) -> None:
         super().__init__(parameters)
         self._uniforms = uniforms
-        self._error = _OWN_SCORERS_ERROR if parameters.is_own_scorer else _SCORER_ERROR
         alpha = self.preset.alpha
         self._key_shares = np.array([1] if alpha is None else [1 - alpha, alpha], dtype=np.float32)
 
@@ -57,7 +54,7 @@ class GumbelScheme(Scheme):
         logits = xp.log(prediction.probabilities(self.temperature))
         noisy = values + logits[:, :, None, None]  # [positions, candidates, sampler's keys, keys]
         noisy -= noisy[:, :1] + 0  # A copy, since the first candidate changes too.
-        noisy /= self._error
+        noisy /= self.scorer_error
         odds = xp.exp(xp.clip(noisy, -40, 40, out=noisy), out=noisy)
         return beside(values, self._key_shares) @ (1 / odds.sum(axis=1))
 

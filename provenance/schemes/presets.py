@@ -40,8 +40,13 @@ class Preset(Constants):
     """Named in `scoring/registry.py`."""
 
     @property
+    def is_keyed_on_context(self) -> bool:
+        """It is a `ContextScheme`."""
+        return self.test == "mixture"
+
+    @property
     def depends_on_width(self) -> bool:
-        return self.keyed_function not in ("lefthash", "unigram", "letters")
+        return self.keyed_function not in ("lefthash", "unigram", "letters", "own")
 
     @property
     def depends_on_vocabulary_size(self) -> bool:
@@ -90,6 +95,7 @@ _TGI = replace(
 # transformers accepts any width for lefthash, and seeds from one token all the same.
 _TRANSFORMERS = replace(_TGI, bias_before_temperature=False, gamma=0.25, accepts_any_width=True)
 _DIPMARK = Preset("reweight", "ranks", "bytes", streams=BOTH_STREAMS, context_width=5, alpha=0.45)
+_BY_POSITION = Preset("", "own", context_width=1, accepts_any_width=False, test="alignment")
 
 PRESETS = {
     "letters": Preset(
@@ -131,6 +137,12 @@ PRESETS = {
     "sglang-synthid": Preset("synthid", "deepmind", "numbers", sees_prompt=False),
     "dipmark": _DIPMARK,
     "unbiased": replace(_DIPMARK, alpha=0.5),
+    "exp-edit": replace(
+        _BY_POSITION, scheme="exponential", default_keys=("42",), vocabulary_from_tokenizer=True
+    ),
+    "its-edit": replace(_BY_POSITION, scheme="transform"),
+    "cgz": replace(_BY_POSITION, scheme="cgz", test="burn-in", entropy_threshold=8.0),
+    "prc": replace(_BY_POSITION, scheme="prc", test="decoding"),
 }
 
 CUDA_THREADS = {

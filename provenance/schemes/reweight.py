@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from provenance.schemes.arrays import floats, library
 from provenance.schemes.sampling import Floats, softmax
-from provenance.schemes.scheme import Parameters, PlainTest, Prediction, Scheme
+from provenance.schemes.scheme import ContextScheme, Parameters, PlainTest, Prediction
 from provenance.schemes.streams import Ids
 from provenance.schemes.tails import gamma_tails
 from provenance.schemes.uniforms import Uniforms, even_uniforms
 
 
-class ReweightScheme(Scheme):
+class ReweightScheme(ContextScheme):
     candidates = 8
     certainty = 0.95
 

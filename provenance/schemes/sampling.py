@@ -33,3 +33,17 @@ def temper_and_truncate(logits: Floats, sampling: Sampling) -> Floats:
     truncated = np.full_like(tempered, -np.inf)
     truncated[kept] = tempered[kept]
     return truncated
+
+
+def survivors(logits: Floats, sampling: Sampling) -> tuple[NDArray[np.int64], Floats]:
+    """The ids that an unmarked sampler could draw, and their probabilities."""
+    shares = softmax(temper_and_truncate(logits, sampling))
+    return np.flatnonzero(shares), shares[shares > 0]
+
+
+def as_logits(ids: NDArray[np.int64], shares: Floats | float, size: int) -> Floats:
+    """[size], in which all other ids are ruled out."""
+    logits = np.full(size, -np.inf, dtype=np.float32)
+    with np.errstate(divide="ignore"):
+        logits[ids] = np.log(shares)
+    return logits

@@ -1,7 +1,7 @@
 """What a watermark scheme must provide. Significance, caching and reports are common to all."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,6 +17,12 @@ from provenance.schemes.streams import Ids, Stream
 
 UNMARKED = -1
 """The independence group of a position that says nothing about the key."""
+_SCORER_ERROR, _OWN_SCORERS_ERROR = 1.0, 0.62
+
+Sampler = Callable[[list[int], Floats], Floats]
+"""Of one answer: from its tokens so far and the model's logits, to the logits to draw from."""
+Spell = Callable[[int], str]
+"""A token's text."""
 
 
 @dataclass(frozen=True)
@@ -71,14 +77,31 @@ class PlainTest(NamedTuple):
 
 
 class Scheme(ABC):
-    """A sampling rule with one key's keyed function, on one random stream.
+    """A sampling rule with one key, on one random stream."""
+
+    candidates = 16
+    """Candidates that the likelihood weighs, the actual token among them."""
+
+    def __init__(self, parameters: Parameters) -> None:
+        self.preset = parameters.preset
+        self.sampling = parameters.sampling
+        # Towards 1, since the scorer lacks the prompt and may be a smaller model.
+        weight = 0.8 if parameters.is_own_scorer else 0.5
+        self.temperature = weight * self.sampling.temperature + 1 - weight
+        self.scorer_error = _OWN_SCORERS_ERROR if parameters.is_own_scorer else _SCORER_ERROR
+        """How far the scorer's logits are taken to be from the assistant's."""
+
+    @abstractmethod
+    def sampler(self, prompt: list[int], chance: np.random.Generator, spell: Spell) -> Sampler: ...
+
+
+class ContextScheme(Scheme):
+    """Its keyed function is seeded by the last few tokens.
 
     `contexts` is [positions, width], oldest token first. A keyed value may have axes of its own.
     `keyed_values`, `likelihoods` and `paper_terms` take tensors as well: see `arrays`.
     """
 
-    candidates = 16
-    """Candidates that the likelihood weighs, the actual token among them."""
     positions_at_once = 128
     """So that the arrays in `likelihoods` stay in a processor's cache."""
     has_paper_score = False
@@ -93,12 +116,21 @@ class Scheme(ABC):
     """Of a token that has already come with the same keyed value, against the time before."""
 
     def __init__(self, parameters: Parameters) -> None:
-        self.preset = parameters.preset
-        self.sampling = parameters.sampling
+        super().__init__(parameters)
         self.width = self.preset.context_width
-        # Towards 1, since the scorer lacks the prompt and may be a smaller model.
-        weight = 0.8 if parameters.is_own_scorer else 0.5
-        self.temperature = weight * self.sampling.temperature + 1 - weight
+
+    def sampler(self, prompt: list[int], chance: np.random.Generator, spell: Spell) -> Sampler:
+        seen: set[tuple[int, ...]] = set()
+
+        def sample(written: list[int], logits: Floats) -> Floats:
+            context = tuple(([0] * self.width + prompt + written)[-self.width :])
+            is_fresh = self.preset.marks_repeats or context not in seen
+            seen.add(context)
+            if is_fresh and (self.preset.sees_prompt or len(written) >= self.width):
+                return self.next_token_logits(np.array(context), logits)
+            return temper_and_truncate(logits, self.sampling)
+
+        return sample
 
     def independence_groups(self, contexts: Ids, tokens: Ids) -> Ids:
         """[positions]: labels that are equal where positions share keyed values, or UNMARKED."""

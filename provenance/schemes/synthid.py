@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from provenance.schemes.arrays import Array, library
 from provenance.schemes.sampling import Floats, softmax
-from provenance.schemes.scheme import Parameters, PlainTest, Prediction, Scheme
+from provenance.schemes.scheme import ContextScheme, Parameters, PlainTest, Prediction
 from provenance.schemes.streams import Flags, Ids
 from provenance.schemes.synthid_bits import LayerBits
 from provenance.schemes.tails import binomial_tail, binomial_z
@@ -18,7 +18,7 @@ from provenance.schemes.uniforms import even_uniforms
 _LAYER_DECAY = 0.88
 
 
-class SynthIdScheme(Scheme):
+class SynthIdScheme(ContextScheme):
     candidates = 8
     positions_at_once = 32
     certainty = 0.95

@@ -35,3 +35,11 @@ def normal_tail(z_score: float) -> float:
 
 def bounded(p_value: float) -> float:
     return min(1.0, max(p_value, _SMALLEST_P))
+
+
+def lattice_tail(terms: np.ndarray, total: int) -> float:
+    """The chance of at least this sum, drawing one whole number evenly from each row."""
+    masses, least = np.ones(1), terms.min(axis=1)
+    for row in terms - least[:, None]:
+        masses = np.convolve(masses, np.bincount(row) / len(row))
+    return bounded(float(masses[max(total - least.sum(), 0) :].sum()))

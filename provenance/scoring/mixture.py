@@ -8,7 +8,7 @@ import numpy as np
 from provenance.evidence import Evidence
 from provenance.flow import chunks
 from provenance.schemes.arrays import HOST, Device, to_host
-from provenance.schemes.scheme import Prediction, Scheme
+from provenance.schemes.scheme import ContextScheme, Prediction
 from provenance.scoring.interfaces import ALONE, Conditions
 from provenance.scoring.passage import Passage, Positions
 from provenance.scoring.rows import rows_of, standard_merits, telling
@@ -25,7 +25,7 @@ _PAPER_SCORES_KEPT = 2**16
 
 class MixtureTest:
     def __init__(
-        self, scheme: Scheme, vocabulary: Vocabulary, conditions: Conditions = ALONE
+        self, scheme: ContextScheme, vocabulary: Vocabulary, conditions: Conditions = ALONE
     ) -> None:
         self._scheme, self._vocabulary, self._conditions = scheme, vocabulary, conditions
         self._gives_paper_score = scheme.has_paper_score and conditions.has_scorer

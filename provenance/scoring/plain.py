@@ -1,11 +1,11 @@
 """The generator's own test: no model, no weights and no search."""
 
-from provenance.schemes.scheme import UNMARKED, PlainTest, Scheme
+from provenance.schemes.scheme import UNMARKED, ContextScheme, PlainTest
 from provenance.scoring.passage import Passage, Positions
 from provenance.scoring.weights import earlier_uses
 
 
-def plain_test(scheme: Scheme, passage: Passage) -> PlainTest:
+def plain_test(scheme: ContextScheme, passage: Passage) -> PlainTest:
     """Each keyed value counts once."""
     tokens, contexts, _, _ = Positions.of([passage], scheme.width)
     groups = scheme.independence_groups(contexts, tokens)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from provenance.schemes.arrays import HOST, Array, Device, library, runs, to_host
 from provenance.schemes.hashes import row_labels, split_mix, words
 from provenance.schemes.sampling import Floats
-from provenance.schemes.scheme import UNMARKED, Prediction, Scheme
+from provenance.schemes.scheme import UNMARKED, ContextScheme, Prediction
 from provenance.schemes.streams import Flags, Ids
 from provenance.scoring.passage import Passage, Positions
 from provenance.scoring.significance import KEYS
@@ -43,7 +43,10 @@ class Rows(NamedTuple):
 
 
 def rows_of(
-    scheme: Scheme, subjects: Sequence[Sequence[Passage]], vocabulary: Vocabulary, device: Device
+    scheme: ContextScheme,
+    subjects: Sequence[Sequence[Passage]],
+    vocabulary: Vocabulary,
+    device: Device,
 ) -> Iterator[Rows]:
     """They are worked out for all subjects at once."""
     pairs = [(it, variant) for subject in subjects for it in subject for variant in it.variants]
@@ -93,7 +96,7 @@ def rows_of(
 
 
 def modelled_rows(
-    scheme: Scheme, contexts: Ids, prediction: Prediction, salts: Ids, device: Device
+    scheme: ContextScheme, contexts: Ids, prediction: Prediction, salts: Ids, device: Device
 ) -> tuple[Ids, Ids, Floats]:
     """Each row's position, label and log likelihoods. A salt gives each subject its own decoys."""
     prediction = prediction.top(scheme.candidates)
@@ -125,7 +128,7 @@ def modelled_rows(
 
 
 def _plain_rows(
-    scheme: Scheme, contexts: Ids, tokens: Ids, weights: Floats, salts: Ids
+    scheme: ContextScheme, contexts: Ids, tokens: Ids, weights: Floats, salts: Ids
 ) -> tuple[Ids, Ids, Floats]:
     """Without a model: the merit of each token's own keyed value, times a guess at its weight."""
     groups = scheme.independence_groups(contexts, tokens)
@@ -142,21 +145,21 @@ def telling(groups: Ids, weights: Floats) -> Ids:
     return np.flatnonzero((groups != UNMARKED) & (weights > _SLIGHTEST_WEIGHT))
 
 
-def standard_merits(scheme: Scheme, contexts: Ids, tokens: Ids) -> Floats:
+def standard_merits(scheme: ContextScheme, contexts: Ids, tokens: Ids) -> Floats:
     """With mean 0 and variance 1 under a random key."""
     _, mean, deviation = _random_merits(scheme)
     return (scheme.merits(scheme.keyed_values(contexts, tokens[:, None])[:, 0]) - mean) / deviation
 
 
 @functools.lru_cache(16)
-def _random_merits(scheme: Scheme) -> tuple[Floats, np.float32, np.float32]:
+def _random_merits(scheme: ContextScheme) -> tuple[Floats, np.float32, np.float32]:
     merits = scheme.merits(scheme.random_values()[:_MERITS_DRAWN])
     mean, deviation = merits.mean(), merits.std()
     return (merits - mean) / deviation, mean, deviation
 
 
 @functools.lru_cache(16)
-def _decoy_runs(scheme: Scheme, device: Device) -> Array:
+def _decoy_runs(scheme: ContextScheme, device: Device) -> Array:
     """[runs, ..., keys]"""
     return runs(device.put(scheme.random_values()), KEYS)
 

@@ -78,7 +78,7 @@ def significance(
     weights = by_hypothesis * np.array([[tilt.slope] for tilt in tilts], dtype=np.float32)
     offsets = np.log(priors) - [tilt.log_normaliser for tilt in tilts]
     terms = offsets[:, None] + weights @ scores
-    by_key = _log_sum(terms)
+    by_key = log_sum(terms)
     observed, deviation = by_key[0], tilts[priors.argmax()].deviation
     if (rank := int(np.sum(by_key >= observed - _TIE))) > _ORDINARY_RANK:
         return Significance(rank / len(by_key), terms[:, 0].tolist(), deviation)
@@ -93,7 +93,7 @@ def significance(
             start, end = end, end + drawn
             points = np.arange(len(tilt.parts))[:, None] + chance.random((len(tilt.parts), drawn))
             keys[tilt.parts, start:end] = tilt.cumulative.searchsorted(points) % scores.shape[1]
-        return _log_sum(offsets[:, None] + weights @ scores.take(row_starts + keys[part_of]))
+        return log_sum(offsets[:, None] + weights @ scores.take(row_starts + keys[part_of]))
 
     def tail(samples: int) -> float:
         pieces = np.array_split(np.arange(samples), -(-samples * len(scores) // _CELLS_AT_ONCE))
@@ -109,7 +109,7 @@ def significance(
     return Significance(bounded(p_value), terms[:, 0].tolist(), deviation)
 
 
-def _log_sum(logs: np.ndarray) -> np.ndarray:
+def log_sum(logs: np.ndarray) -> np.ndarray:
     peaks = logs.max(axis=0)
     return np.log(np.exp(logs - peaks).sum(axis=0)) + peaks
 

@@ -21,7 +21,7 @@ _MOST_REPEATS = 8
 class Weighing(NamedTuple):
     repeat_weight: float
     min_attainable_p: Callable[[int], float]
-    """Both are as in `Scheme`."""
+    """Both are as in `ContextScheme`."""
 
     def evidence(self, subject: Sequence[Passage], rows: Rows, by_token: bool) -> Evidence:
         searched = hypotheses(subject)
