@@ -235,7 +235,7 @@ def test_six_answers_of_a_real_model_are_flagged(generator, cli, repo, monkeypat
     monkeypatch.setenv("PROVENANCE_KEY", str(KEY))
     write_profile(".", generator=generator, temperature=1, scorer=MODEL)
     files = {}
-    for seed, task in enumerate(("carts", "logs", "dates", "invoices", "emails", "orders")):
+    for seed, task in enumerate(("carts", "logs", "dates", "invoices", "emails", "orders"), 1):
         prompt = f"Write a Python function that checks {task}, with comments."
         text = cli("generate", prompt, f"--seed={seed}", "--max-tokens=160").stdout
         files[f"{task}.py"] = parsing_part(text.partition("```python\n")[2].partition("```")[0])

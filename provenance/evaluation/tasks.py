@@ -93,8 +93,9 @@ def _task(row: Row, number: int, shots: str) -> Task:
     if "test_list" in row:
         request = f"{row['text']} It should pass:\n{row['test_list'][0]}"
         prompt, stop = shots + _mbpp_prompt(row), r'\n(?="""|assert |print\(|#|if __name__)'
-        name, tests = f"MBPP/{row['task_id']}", [row.get("test_setup_code", ""), *row["test_list"]]
-        return Task(name, prompt, request, stop=stop, human=_mbpp_code(row), tests="\n".join(tests))
+        name = f"MBPP/{row['task_id']}"
+        tests = "\n".join([row.get("test_setup_code", ""), *row["test_list"]])
+        return Task(name, prompt, request, stop=stop, human=_mbpp_code(row), tests=tests)
     if "question" in row:
         request = f"{row['question']}\n{_STEP_BY_STEP}"
         human = "\n" + row["answer"]

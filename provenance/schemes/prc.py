@@ -11,8 +11,6 @@ from provenance.schemes.scheme import Parameters, Sampler, Scheme, Spell
 from provenance.schemes.streams import Ids
 
 LENGTH, NOISE = 400, 0.05
-_MESSAGE_BITS = 8
-"""Each costs 0.7 nats to search for, and a function has only a few nats of evidence."""
 
 
 class PrcScheme(Scheme):
@@ -26,8 +24,9 @@ class PrcScheme(Scheme):
         self.pad, self._halves = _signs(pad), _signs(halves)
 
         # After the message, each bit is the parity of two earlier ones: a check of weight 3.
-        columns = [_signs(np.arange(2**_MESSAGE_BITS) >> bit) for bit in range(_MESSAGE_BITS)]
-        for count in range(_MESSAGE_BITS, LENGTH):
+        bits = self.preset.message_bits or 0
+        columns = [_signs(np.arange(2**bits) >> bit) for bit in range(bits)]
+        for count in range(bits, LENGTH):
             first = firsts[count] % count
             second = (first + 1 + seconds[count] % (count - 1)) % count
             columns.append(columns[first] * columns[second])

@@ -142,7 +142,7 @@ PRESETS = {
     ),
     "its-edit": replace(_BY_POSITION, scheme="transform"),
     "cgz": replace(_BY_POSITION, scheme="cgz", test="burn-in", entropy_threshold=8.0),
-    "prc": replace(_BY_POSITION, scheme="prc", test="decoding"),
+    "prc": replace(_BY_POSITION, scheme="prc", test="decoding", message_bits=4),
 }
 
 CUDA_THREADS = {

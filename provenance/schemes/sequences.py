@@ -54,7 +54,8 @@ class ExponentialScheme(SequenceScheme):
         for step in range(1, _TWISTER_WORDS):
             state.append((_TWISTER_MULTIPLIER * (state[-1] ^ state[-1] >> 30) + step) & LOW_WORD)
         twister = np.random.RandomState()
-        twister.set_state(("MT19937", np.array(state, np.uint64).astype(np.uint32), len(state)))
+        words = np.array(state, np.uint64).astype(np.uint32)
+        twister.set_state({"bit_generator": "MT19937", "state": {"key": words, "pos": len(words)}})
         self._table = np.empty((ELEMENTS, self._size), dtype=np.uint16)  # Half the memory.
         for element in self._table:
             element[:] = twister.randint(2**32, size=self._size, dtype=np.uint32) >> 16

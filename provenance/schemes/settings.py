@@ -66,6 +66,8 @@ class Constants:
     entropy_threshold: float | None = setting(between(0, 20))
     alpha: float | None = setting(between(0, 1))
     mixing_probability: float | None = setting(SHARE)
+    message_bits: int | None = setting(whole_number(2, 10))
+    """Each costs 0.7 nats to search for, and a function has only a few nats of evidence."""
     sampling_table_seed: int | None = setting(whole_number(0, 2**63 - 1))
     sampling_table_size: int | None = setting(whole_number(1024, 2**24))
 

@@ -103,7 +103,7 @@ class PositionalTest(ABC, Generic[SchemeType]):
         kept = np.flatnonzero(weights > _SLIGHTEST_WEIGHT)
         return Choices(kept, ids[kept], shares[kept], weights[kept])
 
-    def _ratios(self, probabilities: Floats, weights: Floats) -> Floats:
+    def _ratios(self, probabilities: np.ndarray, weights: np.ndarray) -> Floats:
         """[choices, bins]: the likelihood ratio of a merit in each bin. Each row has mean 1.
 
         A mark leaves a merit above 1 - p. That step is blurred by the scorer's error.
