@@ -24,7 +24,7 @@ from support import (
 
 from provenance.analysis.watermark import Watermark
 from provenance.config.settings import Profile
-from provenance.evaluation.programs import parsing_part
+from provenance.models.generation import Writer
 from provenance.models.tokenizer import load_tokenizer
 from provenance.schemes.build import build_scheme
 from provenance.schemes.presets import PRESETS
@@ -229,17 +229,28 @@ def test_a_long_function_takes_bounded_memory(generator, tokenizer):
     assert (found.tokens > 6000, found.p_value > 0.001, peak < 200e6) == (True, True, True)
 
 
+@pytest.fixture(scope="module")
+def real_answers(model_files):
+    """By preset. They are written as `generate` writes them, but in one batch."""
+    writer, found = Writer(model_files, "auto", "auto"), {it: [] for it in POSITION_PRESETS}
+    markings = [Watermark(Profile(it, MODEL, temperature=1), str(KEY)).marking for it in found]
+    tasks = ("carts", "logs", "dates", "invoices", "emails", "orders")
+    requests = (f"Write a Python function that checks {it}, with comments." for it in tasks)
+    prompts = [writer.encode(writer.chat([it])) for it in requests]
+    for it in writer.write(
+        prompts, markings, 300, range(6), lambda _, ids: writer.decode([1], ids).count("```") > 1
+    ):
+        code = writer.decode(it.prompt, it.tokens).partition("```python\n")[2].partition("```")[0]
+        found[POSITION_PRESETS[markings.index(it.marking)]].append(code)
+    return found
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("generator", POSITION_PRESETS)
-def test_six_answers_of_a_real_model_are_flagged(generator, cli, repo, monkeypatch):
+def test_six_answers_of_a_real_model_are_flagged(generator, real_answers, cli, repo, monkeypatch):
     monkeypatch.setenv("PROVENANCE_KEY", str(KEY))
     write_profile(".", generator=generator, temperature=1, scorer=MODEL)
-    files = {}
-    for seed, task in enumerate(("carts", "logs", "dates", "invoices", "emails", "orders"), 1):
-        prompt = f"Write a Python function that checks {task}, with comments."
-        text = cli("generate", prompt, f"--seed={seed}", "--max-tokens=160").stdout
-        files[f"{task}.py"] = parsing_part(text.partition("```python\n")[2].partition("```")[0])
-    repo.commit(files)
+    repo.commit({f"{number}.py": it for number, it in enumerate(real_answers[generator])})
     assert cli("scan").returncode == 1
     monkeypatch.setenv("PROVENANCE_KEY", str(KEY + 1))
     assert cli("scan").returncode == 0

@@ -10,7 +10,7 @@ from provenance.schemes.sampling import Floats, as_logits, survivors
 from provenance.schemes.scheme import Parameters, Sampler, Scheme, Spell
 from provenance.schemes.streams import Ids
 
-LENGTH, NOISE = 400, 0.05
+LENGTH, NOISE = 400, 0.01
 
 
 class PrcScheme(Scheme):
