@@ -5,13 +5,12 @@ deleted or inserted, in equal parts.
 """
 
 import argparse
-import json
 import sys
 from pathlib import Path
 from random import Random
 
 import numpy as np
-from assistant import seeded_key
+from assistant import everyday_questions, load_writer, seeded_key
 from common import LARGER_MODEL, SMALL_MODEL, seconds, standard_library_functions
 
 from provenance import process
@@ -19,6 +18,7 @@ from provenance.analysis.analyser import LocalAnalyser
 from provenance.analysis.setup import Setup, model_folders
 from provenance.analysis.watermark import Watermark
 from provenance.config.settings import Profile, Settings
+from provenance.evaluation.samples import answers
 from provenance.evidence import Excerpt
 from provenance.schemes.sequences import ELEMENTS
 
@@ -37,13 +37,13 @@ def edited(ids: list[int], size: int, chance: Random) -> list[int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("authors", type=Path, help="the clone")
-    parser.add_argument("answers", type=Path, help="exp-edit-0.7.jsonl, from generators.py")
+    parser.add_argument("tasks", type=Path, help="lines that end 'Write a Python function that'")
     arguments = parser.parse_args()
     sys.path.insert(0, str(arguments.authors / "demo"))
     import detect
 
-    profile = Profile("exp-edit", LARGER_MODEL, scorer=SMALL_MODEL, temperature=0.7)
-    watermark = Watermark(profile, key := seeded_key("exp-edit", "generators"))
+    profile = Profile("exp-edit", LARGER_MODEL, scorer=SMALL_MODEL, temperature=1)
+    watermark = Watermark(profile, key := seeded_key("exp-edit", "alignment"))
     tokenizer, size = watermark.tokenizer, watermark.vocabulary_size
     ours = LocalAnalyser(
         Setup(Settings((profile,)), (key,), model_folders(profile), use_cache=False)
@@ -67,8 +67,9 @@ def main() -> None:
         subjects = [[Excerpt("\n", tokenizer.decode(ids))] for ids in texts]
         return [evidence.p_value for _, evidence in ours.analyse(subjects)]
 
-    rows = map(json.loads, arguments.answers.read_text().splitlines())
-    marked = [tokenizer.encode(it["text"].strip()).ids[:_MOST_TOKENS] for it in rows]
+    questions = everyday_questions(arguments.tasks.read_text().splitlines(), model=LARGER_MODEL)
+    written = answers(questions, watermark.marking, lambda: load_writer(LARGER_MODEL), _MOST_TOKENS)
+    marked = [tokenizer.encode(text.strip()).ids for _, text in written]
     for title, texts in {
         "as written": marked,
         "edited": [edited(it, size, chance) for it in marked],

@@ -37,7 +37,7 @@ UNMARKED = Marking(Sampling(temperature=0))
 
 
 @functools.cache
-def load_writer(name: str = ASSISTANT):
+def load_writer(name: str):
     from provenance.models.files import find_model
     from provenance.models.generation import Writer
 
@@ -45,7 +45,7 @@ def load_writer(name: str = ASSISTANT):
 
 
 def chat(turns: list[str]) -> str:
-    return load_writer().chat(turns)
+    return load_writer(ASSISTANT).chat(turns)
 
 
 def seeded_key(generator: str, seed: object) -> str:
@@ -56,10 +56,12 @@ def marking_of(profile: Profile, key: str) -> Marking:
     return Watermark(profile, key).marking
 
 
-def everyday_questions(lines: Sequence[str], way: str = "chat") -> list[Question]:
+def everyday_questions(
+    lines: Sequence[str], way: str = "chat", model: str = ASSISTANT
+) -> list[Question]:
     """Each line completes "Write a Python function that"."""
     requests = (f"Write a Python function that {line}." for line in lines)
-    return [ask(Task(it, it, it), way, chat) for it in requests]
+    return [ask(Task(it, it, it), way, load_writer(model).chat) for it in requests]
 
 
 def first_function_end(question: Question, text: str) -> int | None:
@@ -96,7 +98,7 @@ def _answers(
     end_of: Callable[[Question, str], int | None] = Question.end_of,
 ) -> Iterator[tuple[int, int, str]]:
     """The number of each question, that of each marking, and the answer."""
-    writer = load_writer()
+    writer = load_writer(ASSISTANT)
     prompts = [writer.encode(it.prompt) for it in questions]
     by_length = sorted(range(len(prompts)), key=lambda number: len(prompts[number]))
     room = 40_000 // (1 + len(markings))  # In tokens, of which the 1.7B needs 0.4 MB each.
