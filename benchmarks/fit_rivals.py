@@ -12,7 +12,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from assistant import everyday_questions, first_function_end, load_writer, marking_of, seeded_key
+from assistant import (
+    ASSISTANT,
+    everyday_questions,
+    first_function_end,
+    load_writer,
+    marking_of,
+    seeded_key,
+)
 from common import SMALL_MODEL
 
 from provenance import process
@@ -36,7 +43,7 @@ _HIDDEN, _STEPS, _DRAWS, _PULL_TO_ZERO = 12, 600, 8, 2e-4
 
 def record(lines: list[str]) -> list[dict]:
     """Each answer, with the rival letters at each token, by where that token ends."""
-    writer, recorded, choose = load_writer(), [], LettersRule.rivals
+    writer, recorded, choose = load_writer(ASSISTANT), [], LettersRule.rivals
     for number, (margin, comment_margin) in enumerate(MARGINS):
         steps = defaultdict(list)
 

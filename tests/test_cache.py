@@ -137,6 +137,7 @@ def test_several_processes_share_a_cache():
     assert Cache(cache_folder()).get(list(expected)) == expected
 
 
+@pytest.mark.slow
 def test_a_killed_scan_goes_on_where_it_stopped(repo, report, tiny_model, monkeypatch):
     from provenance.models.runner import ModelRunner
 

@@ -56,6 +56,7 @@ def test_a_result_that_never_came_is_not_passed_over(repo, tiny_model):
     assert "was cut short" in commit()
 
 
+@pytest.mark.slow
 def test_a_huge_commit_gets_a_short_answer_and_all_of_it_is_examined_later(repo):
     files = {f"{n}.py": function("f", comments(3, n, 0)) * 20 for n in range(1500)}
     repo.stage(files | {"z.py": MARKED})
@@ -66,6 +67,7 @@ def test_a_huge_commit_gets_a_short_answer_and_all_of_it_is_examined_later(repo)
     assert ("watermarked apply_discount" in record["text"], record["complete"]) == (True, True)
 
 
+@pytest.mark.slow
 def test_where_no_daemon_can_start_the_hook_does_the_work_itself(repo, tiny_model):
     from provenance.daemon.channel import make_daemon_folder, own_file
 

@@ -121,6 +121,7 @@ def test_killed_in_mid_request_it_costs_a_retry_and_no_wrong_answer(tiny_model):
     assert scores(results) == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_a_frozen_daemon_does_not_keep_the_hook_from_answering(repo):
     DaemonClient(setup()).warm_up()
     repo.stage({"a.py": MARKED})
@@ -135,6 +136,7 @@ def test_a_frozen_daemon_does_not_keep_the_hook_from_answering(repo):
         frozen.resume()
 
 
+@pytest.mark.slow
 def test_an_edit_goes_ahead_of_bulk_work_and_every_interface_agrees(repo, report):
     client, done, begun = DaemonClient(setup(MODEL)), [], threading.Event()
 

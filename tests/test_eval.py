@@ -141,6 +141,7 @@ def test_given_samples_are_compared_under_edits_and_drawn(cli, tiny_model):
     assert str(KEY) not in str(saved)
 
 
+@pytest.mark.slow
 def test_generation_resumes_after_an_interrupt(cli, tiny_model, monkeypatch):
     data = jsonl({"prompt": f"x = {number} +"} for number in range(4))
     options = ["--generator=vllm", f"--model={tiny_model}", "--max-tokens=40", "--other-keys=2"]

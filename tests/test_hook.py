@@ -98,6 +98,7 @@ def test_failures_are_told_and_stop_the_commit_only_with_block(repo, monkeypatch
         assert (result.returncode, "no key" in result.stderr) == (status, True)
 
 
+@pytest.mark.slow
 def test_out_of_time_it_names_what_it_did_not_get_to_and_block_waits(repo, daemon, tiny_model):
     write_profile(".", scorer=str(tiny_model))
     repo.stage({"a.py": UNMARKED})

@@ -91,6 +91,7 @@ def test_text_with_no_words_is_no_evidence(report, body):
     assert [it["p_value"] for it in report("check")["functions"]] == [1]
 
 
+@pytest.mark.slow
 def test_eval_writes_and_finds_it(cli, tiny_model):
     write_profile(".", generator="letters", scorer=str(tiny_model), margin=4)
     prompts = "Once upon a time", "A good shop", "To bake bread,"

@@ -236,6 +236,7 @@ def test_checking_the_workspace_and_hearing_of_the_hook(repo, editor):
     assert (heard["text"], heard["flagged"], heard["complete"]) == (printed.strip(), 1, True)
 
 
+@pytest.mark.slow
 def test_loading_shows_progress_while_requests_are_answered(tiny_model):
     write_profile(".", scorer=str(tiny_model))
     write("site/sitecustomize.py", NOISY_TORCH)

@@ -126,6 +126,7 @@ print(detector.scan().is_watermarked, detector.check(".").is_watermarked, state(
 """
 
 
+@pytest.mark.slow
 def test_the_api_leaves_its_host_program_as_it_was(repo, tiny_model, monkeypatch):
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "OPENBLAS_NUM_THREADS", "HF_HUB_VERBOSITY"):
         monkeypatch.delenv(name, raising=False)

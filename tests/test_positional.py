@@ -178,6 +178,7 @@ def test_prc_adds_up_answers_that_are_faint_alone(tokenizer):
 
 
 @pytest.mark.parametrize("generator", ["exp-edit", "its-edit", "prc"])
+@pytest.mark.slow
 def test_the_ratio_that_bounds_small_p_values_has_mean_one(generator, tokenizer, monkeypatch):
     """On copies of one text, which is where a product of ratios would not."""
     logs, (passage,) = (

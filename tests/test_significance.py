@@ -101,16 +101,15 @@ def p_values_of(watermark, subjects, vocabulary):
     return [evidence.p_value for evidence in test.run(subjects, HOST, False)]
 
 
-@pytest.mark.parametrize("generator", PRESETS)
+FEW_KEYS = 24, {0.001: (0, 0.015), 0.1: (0.01, 0.21), 0.5: (0.3, 0.68)}
+MANY_KEYS = 160, {0.001: (0, 0.007), 0.01: (0, 0.024), 0.1: (0.055, 0.145), 0.5: (0.41, 0.58)}
+
+
 @pytest.mark.parametrize(
-    ("keys", "bounds"),
+    ("generator", "keys", "bounds"),
     [
-        (24, {0.001: (0, 0.015), 0.1: (0.01, 0.21), 0.5: (0.3, 0.68)}),
-        pytest.param(
-            160,
-            {0.001: (0, 0.007), 0.01: (0, 0.024), 0.1: (0.055, 0.145), 0.5: (0.41, 0.58)},
-            marks=pytest.mark.slow,
-        ),
+        *((name, *FEW_KEYS) for name in ("letters", "kgw", "unigram", "vllm", "cgz", "prc")),
+        *(pytest.param(name, *MANY_KEYS, marks=pytest.mark.slow) for name in PRESETS),
     ],
 )
 def test_p_values_are_close_to_uniform_under_every_scheme(
