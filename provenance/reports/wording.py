@@ -68,10 +68,12 @@ def odds(p_value: float) -> str:
 
 def verdict_rule(report: Report) -> str:
     """Why the same p-value can get another verdict in another run."""
+    possible = f", and possible means p <= {report.false_alarm_rate:g}. The first bar"
     return (
-        f"In this run of {counted(report.tests, 'test')}, watermarked means p <= {report.bar:.2g}, "
-        f"and possible means p <= {report.false_alarm_rate:g}. The first bar is lower in a larger "
-        "run, and higher where much is marked, so that at most 1% of those findings are false."
+        f"In this run of {counted(report.tests, 'test')}, watermarked means p <= {report.bar:.2g}"
+        f"{possible if report.bar < report.false_alarm_rate else '. That bar'} is lower in a "
+        "larger run, and higher where much is marked, so that at most 1% of those findings are "
+        "false."
     )
 
 
