@@ -24,6 +24,7 @@ from support import (
     write_profile,
 )
 
+from provenance import api
 from provenance.git.repository import Repository
 from provenance.models.runner import ModelRunner
 
@@ -239,3 +240,16 @@ def test_ray_gives_the_single_process_result_although_a_worker_is_killed(
     assert not [
         it for it in logs.rglob("*") if it.is_file() and str(KEY).encode() in it.read_bytes()
     ]
+
+
+@pytest.mark.slow
+def test_worker_processes_give_the_result_of_one_process(profile):
+    for number in range(40):
+        bodies = (comments(8, f"{number} {n}", marked=0.1 * n) for n in range(8))
+        write(f"{number}.py", "".join(function(f"f{n}", body) for n, body in enumerate(bodies)))
+    words = "check", "--exhaustive", "--no-cache"
+    shared = json.loads(run("provenance", *words, "--all", "--format=json").stdout)
+    assert shared["summary"]["watermarked"] > 0
+    assert shared == api.as_json(
+        api.load(exhaustive=True, use_cache=False).check("."), show_all=True
+    )
