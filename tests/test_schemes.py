@@ -218,3 +218,10 @@ def test_generation_config_supplies_what_the_profile_leaves_out(tiny_model):
         "transformers-synthid", transformers.SynthIDTextWatermarkingConfig(3, [1], 9, 7)
     )
     assert (found.width, found.preset.sampling_table_seed) == (2, 7)
+
+
+def test_greedy_decoding_keeps_a_bias_that_comes_after_the_temperature():
+    greedy, logits = scheme("transformers", temperature=0), np.zeros(49152, dtype=np.float32)
+    is_green = greedy.keyed_values(CONTEXT[:1, -1:], np.arange(100)[None])[0]
+    logits[[is_green.argmin(), is_green.argmax()]] = 10, 9
+    assert greedy.next_token_logits(CONTEXT[0, -1:], logits).argmax() == is_green.argmax()

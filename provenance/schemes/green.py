@@ -134,7 +134,8 @@ class GreenScheme(ContextScheme):
         return logits + bias
 
     def next_token_logits(self, context: Ids, logits: Floats) -> Floats:
-        if not self.preset.bias_before_temperature:
+        # Greedy decoding has no temperature or truncation for the bias to come after.
+        if self.sampling.temperature and not self.preset.bias_before_temperature:
             return super().next_token_logits(context, logits)
         shares = softmax(logits)
         entropy = -(shares * np.log(np.maximum(shares, 1e-30))).sum()
