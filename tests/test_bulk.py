@@ -197,12 +197,9 @@ def cluster(tmp_path_factory):
 
 
 def busy_workers():
-    found = psutil.Process().children(recursive=True)
-    return [
-        it
-        for it in found
-        if it.status() != "zombie" and "ModelActor.predict" in " ".join(it.cmdline())
-    ]
+    ours = psutil.Process().children(recursive=True)
+    running = psutil.process_iter(["cmdline"], ad_value=[])  # It skips those that end meanwhile.
+    return [it for it in running if it in ours and "ModelActor.predict" in str(it.info["cmdline"])]
 
 
 @pytest.mark.slow

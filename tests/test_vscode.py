@@ -56,7 +56,12 @@ def test_a_pasted_function_is_flagged_until_it_is_replaced(daemon, monkeypatch):
         expect(squiggles).to_have_count(1)
         page.get_by_text("Show watermark evidence").click()
         expect(page.get_by_text("Hide watermark evidence")).to_be_visible()
-        assert page.locator(".view-overlays [class*=TextEditorDecorationType]").count() > 20
+        shades = page.locator(".view-overlays [class*=TextEditorDecorationType]")
+        expect(shades.first).to_be_attached()
+        # VS Code joins neighbours of one shade, so their number depends on the CPU's rounding.
+        widths = shades.evaluate_all("all => all.map(it => [it.className, it.offsetWidth])")
+        assert len(dict(widths)) >= 3
+        assert sum(width for _, width in widths) > 1500  # Pixels: about 30 words.
 
         repo.stage({"stock.py": PASTED})
         assert "1 watermarked" in run("provenance-hook", "--timeout=60", cwd="shop").stdout
