@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import subprocess
@@ -10,6 +11,7 @@ from support import KEY, MODEL, GitRepository, write_profile
 from provenance.cli.main import main
 from provenance.daemon.client import stop_daemons
 from provenance.models.files import find_model
+from provenance.schemes.streams import CpuStream
 
 os.environ["OMP_WAIT_POLICY"] = "passive"  # Or idle torch threads spin, and starve other tests.
 
@@ -17,6 +19,15 @@ os.environ["OMP_WAIT_POLICY"] = "passive"  # Or idle torch threads spin, and sta
 @pytest.fixture(scope="session", autouse=True)
 def model_files():
     return find_model(MODEL, weights=True, download=True)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def green_lists_drawn_once():
+    """Most tests share a key, and would spend a tenth of their time on the same lists."""
+    draw = functools.lru_cache(2048)(functools.partial(CpuStream.head, CpuStream()))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(CpuStream, "head", lambda _, *given: draw(*given[:3]))
+        yield
 
 
 @pytest.fixture(autouse=True)

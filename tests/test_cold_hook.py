@@ -27,6 +27,7 @@ def last_record():
     return json.loads(Path(".git", RECORD_NAME).read_text())
 
 
+@pytest.mark.slow
 def test_the_full_result_follows_for_the_editor_and_the_next_commit(repo, tiny_model, cli):
     write_profile(".", scorer=str(tiny_model))
     run("provenance-hook", "install")

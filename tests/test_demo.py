@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[1]
 MARKED_NAMES = {"apply_discount", "restock_report", "format_receipt"}
 
 
+@pytest.mark.slow
 def test_the_demo_finds_its_marked_functions_and_its_next_commands_work(cli, monkeypatch):
     monkeypatch.setenv("PROVENANCE_KEY", "12345")
     result = cli("demo", "my demo", "--format", "json")

@@ -12,6 +12,7 @@ import pytest
 from support import MODEL, write, write_profile
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("generator", "least_found"), [("kgw", 9), ("vllm", 7)])
 def test_the_scorer_helps(report, generator, least_found):
     texts = json.loads((Path(__file__).parent / "samples" / f"{generator}.json").read_text())

@@ -119,6 +119,7 @@ def test_published_detectors_follow_their_formulas(model_files):
     )
 
 
+@pytest.mark.slow
 def test_given_samples_are_compared_under_edits_and_drawn(cli, tiny_model):
     write_profile(".", scorer=str(tiny_model))
     bodies = ((comments(4, n), comments(4, f"free {n}", 0)) for n in range(6))

@@ -79,6 +79,7 @@ def test_eight_hooks_at_once_share_one_daemon(repo, daemon, tiny_model):
     assert len(list((cache_folder() / "daemon").glob("*.json"))) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["check", "scan"])
 def test_a_huge_file_and_deep_nesting_under_a_memory_cap(repo, command):
     repo.commit(

@@ -30,6 +30,7 @@ def test_tree_sitter_never_gets_a_text_long_enough_to_be_costly(line, monkeypatc
     )
 
 
+@pytest.mark.slow
 def test_the_mark_is_found_and_placed_in_a_function_that_is_tested_in_parts(profile, report, cli):
     filler = comments(100, "filler", marked=0) * 7
     write("a.py", function("long", filler + comments(60, 1) + filler))

@@ -55,6 +55,7 @@ def test_every_added_line_is_in_the_denominator(repo, report, cli):
     )
 
 
+@pytest.mark.slow
 def test_neither_the_screen_nor_a_baseline_moves_it(profile, report, cli, monkeypatch):
     monkeypatch.setattr("provenance.jobs.examination.BULK_CHARACTERS", 0)
     for number in range(150):
