@@ -95,7 +95,11 @@ def shown(plan, z_scores):
 
 @pytest.mark.parametrize(
     ("marked", "trials"),
-    [*(pytest.param(*it, marks=pytest.mark.slow) for it in [(0, 10_000), (10, 1000)]), (100, 100)],
+    [
+        pytest.param(0, 10_000, marks=pytest.mark.slow),
+        pytest.param(10, 1000, marks=pytest.mark.slow),
+        (100, 100),
+    ],
 )
 def test_at_most_one_in_a_hundred_of_the_findings_shown_is_false(marked, trials):
     chance, shares = np.random.default_rng(marked), []
